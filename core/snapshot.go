@@ -1,0 +1,180 @@
+package core
+
+import "encoding/json"
+
+// Status is where a session is in its life.
+type Status string
+
+// The statuses. Closed and Failed are final.
+const (
+	Queued   Status = "queued"
+	Starting Status = "starting"
+	Running  Status = "running"
+	Idle     Status = "idle"
+	Closed   Status = "closed"
+	Failed   Status = "failed"
+)
+
+// Ended reports whether the worker is gone for good.
+func (s Status) Ended() bool { return s == Closed || s == Failed }
+
+// Settled reports whether there is no turn to wait for.
+func (s Status) Settled() bool { return s == Idle || s.Ended() }
+
+// Outcome is how a turn ended. It is empty before the first one has.
+type Outcome string
+
+// The outcomes.
+const (
+	Completed   Outcome = "completed"
+	Aborted     Outcome = "aborted"
+	Errored     Outcome = "error"
+	Interrupted Outcome = "interrupted"
+)
+
+// MarshalJSON writes null for no outcome.
+func (o Outcome) MarshalJSON() ([]byte, error) {
+	if o == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(o))
+}
+
+// Snapshot is what callers see of a session. Every string and list in it is bounded.
+// Its slices are shared, so they are replaced and never changed in place.
+type Snapshot struct {
+	ID             SessionID      `json:"id"`
+	AgentSessionID AgentSessionID `json:"ompSessionId"`
+	Title          string         `json:"title"`
+	Conversation   Conversation   `json:"conversation"`
+	Requester      Person         `json:"requester"`
+	Workspace      string         `json:"workspace"`
+	// Agent is the named agent that it runs as, if any.
+	Agent    string    `json:"agent,omitempty"`
+	Dir      string    `json:"cwd"`
+	Worktree *Worktree `json:"worktree"`
+	Model    string    `json:"model"`
+	Thinking string    `json:"thinking"`
+	// ApprovalMode is nil when the engine's own setting applies.
+	ApprovalMode *ApprovalMode `json:"approvalMode"`
+	// Note explains a choice that the bot made at the start, such as a worktree.
+	Note string `json:"note,omitempty"`
+
+	Status         Status     `json:"status"`
+	LastTurn       Outcome    `json:"lastTurn"`
+	Activity       string     `json:"activity"`
+	ActiveTools    []Tool     `json:"activeTools"`
+	RecentTools    []Tool     `json:"recentTools"`
+	Todos          []Todo     `json:"todos"`
+	Subagents      []Subagent `json:"subagents"`
+	Usage          Usage      `json:"usage"`
+	ContextPercent float64    `json:"contextPercent"`
+	LastText       string     `json:"lastText"`
+	Result         string     `json:"result"`
+	Error          string     `json:"error"`
+
+	DeclinedPrompts  int               `json:"declinedPrompts"`
+	PendingApprovals []PendingApproval `json:"pendingApprovals"`
+	Approvals        ApprovalCounts    `json:"approvals"`
+
+	CreatedAt     Time  `json:"createdAt"`
+	UpdatedAt     Time  `json:"updatedAt"`
+	TurnStartedAt Time  `json:"turnStartedAt,omitempty"`
+	TurnEndedAt   Time  `json:"turnEndedAt,omitempty"`
+	EndedAt       Time  `json:"endedAt,omitempty"`
+	Exit          *Exit `json:"exit"`
+}
+
+// Tool is one tool call.
+type Tool struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Summary   string `json:"summary"`
+	Failed    bool   `json:"failed,omitempty"`
+	StartedAt Time   `json:"startedAt"`
+	EndedAt   Time   `json:"endedAt,omitempty"`
+}
+
+// Todo is one item of the agent's plan.
+type Todo struct {
+	Phase   string `json:"phase"`
+	Content string `json:"content"`
+	// Status is pending, in_progress, completed, abandoned or blocked.
+	Status string `json:"status"`
+}
+
+// Usage counts tokens and dollars. Input leaves out cache reads.
+type Usage struct {
+	Input       int64   `json:"input"`
+	Output      int64   `json:"output"`
+	CacheRead   int64   `json:"cacheRead"`
+	CacheWrite  int64   `json:"cacheWrite"`
+	TotalTokens int64   `json:"totalTokens"`
+	Cost        float64 `json:"cost"`
+}
+
+// Plus returns the sum.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{
+		u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead,
+		u.CacheWrite + v.CacheWrite, u.TotalTokens + v.TotalTokens, u.Cost + v.Cost,
+	}
+}
+
+// Subagent is a child that the agent gave part of its task to.
+type Subagent struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	// Status is pending, running, completed, failed or aborted.
+	Status           string `json:"status"`
+	Description      string `json:"description"`
+	Index            int    `json:"index"`
+	ParentToolCallID string `json:"parentToolCallId"`
+	// Activity is its current tool and intent.
+	Activity    string         `json:"activity"`
+	ToolCalls   int            `json:"toolCalls"`
+	RecentTools []SubagentTool `json:"recentTools"`
+	Usage       SubagentUsage  `json:"usage"`
+	Model       string         `json:"model"`
+	StartedAt   Time           `json:"startedAt"`
+	EndedAt     Time           `json:"endedAt,omitempty"`
+	DurationMs  int64          `json:"durationMs"`
+	LastText    string         `json:"lastText"`
+	Error       string         `json:"error,omitempty"`
+}
+
+// SubagentTool is a tool that a subagent has used.
+type SubagentTool struct {
+	Name    string `json:"name"`
+	EndedAt Time   `json:"endedAt"`
+}
+
+// SubagentUsage holds only what the engine supplied. Tokens and Cost are totals over
+// the child's whole life, and Tokens leaves out cache reads.
+type SubagentUsage struct {
+	Tokens        int64   `json:"tokens,omitempty"`
+	Cost          float64 `json:"cost,omitempty"`
+	ContextTokens int64   `json:"contextTokens,omitempty"`
+	ContextWindow int64   `json:"contextWindow,omitempty"`
+}
+
+// PendingApproval is the short form of an Approval that waits.
+type PendingApproval struct {
+	ID          ApprovalID `json:"id"`
+	Tool        string     `json:"tool"`
+	Details     string     `json:"details"`
+	RequestedAt Time       `json:"requestedAt"`
+}
+
+// ApprovalCounts leaves out requests that were withdrawn.
+type ApprovalCounts struct {
+	Approved int `json:"approved"`
+	Denied   int `json:"denied"`
+	Expired  int `json:"expired"`
+}
+
+// Exit is how a worker's process ended.
+type Exit struct {
+	Code   int    `json:"code"`
+	Signal string `json:"signal,omitempty"`
+}

@@ -1,0 +1,97 @@
+package core
+
+import (
+	"context"
+	"slices"
+)
+
+// ApprovalMode says which tool calls wait for a person.
+type ApprovalMode string
+
+// The approval modes.
+const (
+	AskAlways ApprovalMode = "always-ask" // ask before writes and commands
+	AskToRun  ApprovalMode = "write"      // ask before commands
+	AskNever  ApprovalMode = "yolo"
+	Inherit   ApprovalMode = "inherit" // the operator's own setting in the engine
+)
+
+// ApprovalModes lists the modes from the strictest. Inherit is last because it could be any.
+var ApprovalModes = []ApprovalMode{AskAlways, AskToRun, AskNever, Inherit}
+
+// Looser reports whether m could run something unasked that other would ask about.
+func (m ApprovalMode) Looser(other ApprovalMode) bool {
+	if other == Inherit {
+		return m != AskAlways && m != Inherit
+	}
+	return other != AskNever && slices.Index(ApprovalModes, m) > slices.Index(ApprovalModes, other)
+}
+
+// ThinkingLevels lists the levels of reasoning effort that a worker can be given.
+var ThinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"}
+
+// Workspace is a directory that workers may be started in, and the rules there.
+type Workspace struct {
+	Name string
+	// Path is absolute.
+	Path string
+	// Channels are the channel ids that may use it. None means all.
+	Channels []string
+	Model    string
+	Mode     ApprovalMode
+	// Isolate is nil when the config leaves it unsaid.
+	Isolate *bool
+	// Web lets workers read URLs and search.
+	Web bool
+	// Setup is a shell command to run in each new worktree.
+	Setup string
+	// Copy lists ignored files and directories, as patterns relative to Path,
+	// to copy into each new worktree.
+	Copy []string
+}
+
+// Location is a directory that was checked to lie inside a workspace.
+type Location struct {
+	// Dir is absolute, with no symbolic links.
+	Dir string
+	// Repo is the root of the Git checkout that holds Dir, or "" outside one.
+	Repo string
+	// Head is that checkout's commit, or "" when it has none.
+	Head string
+}
+
+// Worktree is a managed Git worktree with a branch of its own.
+type Worktree struct {
+	Path   string `json:"path"`
+	Branch string `json:"branch"`
+	// Base is the short id of the commit that it started from.
+	Base string `json:"base"`
+	// Repo is the root of the main checkout.
+	Repo string `json:"repo"`
+	// Cleanup is set once the worktree has been released.
+	*Cleanup
+}
+
+// Cleanup is what releasing a worktree found. A nil count could not be learnt.
+type Cleanup struct {
+	Kept    bool `json:"kept"`
+	Dirty   *int `json:"dirty"`
+	Commits *int `json:"commits"`
+}
+
+// Checkouts is the port to the workspaces' files. It is safe for concurrent use.
+type Checkouts interface {
+	// Locate resolves path, which is empty, relative to the workspace or absolute.
+	// It refuses what is missing, is not a directory or leads out of the workspace.
+	Locate(ctx context.Context, ws Workspace, path string) (Location, error)
+	// Create makes a worktree from at.Head and runs the workspace's set-up in it.
+	// After a failure nothing is left.
+	Create(ctx context.Context, ws Workspace, at Location, id SessionID) (Worktree, error)
+	// Exists reports whether the worktree is still there and known to its repository.
+	Exists(ctx context.Context, tree Worktree) bool
+	// Release removes the worktree and its branch only if it is certain that they hold
+	// no work: no changes since set-up, and no commits that the main checkout lacks.
+	Release(ctx context.Context, tree Worktree) Cleanup
+	// Worktrees lists the managed worktrees that are on disk, by the id that they were made for.
+	Worktrees(ctx context.Context) (map[SessionID]Worktree, error)
+}
