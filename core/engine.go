@@ -27,6 +27,8 @@ type Launch struct {
 	Dir  string
 	Mode ApprovalMode
 	Web  bool
+	// Deny lists the leading words of commands that must not run in any mode, even in subagents.
+	Deny []string
 	// Settings that are empty are left to the agent, or to the resumed session.
 	Settings Settings
 	// Role is the zero value for an ordinary worker.
@@ -100,6 +102,9 @@ type Prompt struct {
 	Text  string
 	Mode  SendMode
 	Files []File
+	// Replay asks a resumed worker to raise again the requests that were cancelled
+	// before it closed. Text is sent only if it cannot.
+	Replay bool
 }
 
 // File is an attachment, on its way in or out.

@@ -105,6 +105,13 @@ type Call struct {
 	Arguments []Argument `json:"arguments"`
 	// Delegates says that the call starts subagents, which then run without asking.
 	Delegates bool `json:"delegates,omitempty"`
+	// Shell is the command line, when the call runs one.
+	Shell string `json:"-"`
+	// Plain says that Shell runs in the worker's own directory and environment.
+	Plain bool `json:"-"`
+	// LocalEdit says that the call only changes ordinary files inside the worker's
+	// directory: none of Git's, and no agent's settings.
+	LocalEdit bool `json:"localEdit,omitempty"`
 }
 
 // Argument is one part of a call.

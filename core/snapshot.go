@@ -11,6 +11,7 @@ const (
 	Starting Status = "starting"
 	Running  Status = "running"
 	Idle     Status = "idle"
+	Parked   Status = "parked" // no worker, while its approvals wait
 	Closed   Status = "closed"
 	Failed   Status = "failed"
 )
@@ -171,6 +172,8 @@ type ApprovalCounts struct {
 	Approved int `json:"approved"`
 	Denied   int `json:"denied"`
 	Expired  int `json:"expired"`
+	// ByRule counts those of the approved that no person was asked about.
+	ByRule int `json:"byRule"`
 }
 
 // Exit is how a worker's process ended.

@@ -48,6 +48,9 @@ type Workspace struct {
 	// Copy lists ignored files and directories, as patterns relative to Path,
 	// to copy into each new worktree.
 	Copy []string
+	// Allow and Deny are the leading words of commands that are decided without a
+	// person: the workspace's own rules and the global ones.
+	Allow, Deny []string
 }
 
 // Location is a directory that was checked to lie inside a workspace.

@@ -114,4 +114,7 @@ type Button struct {
 	Value string
 	// Tone is Good for the expected choice, Bad for a destructive one, and else Plain.
 	Tone Tone
+	// Ask is a short question. When it is set, a press first asks the person for a
+	// line of text, which comes back in the Click.
+	Ask string
 }

@@ -66,7 +66,11 @@ type Said struct {
 }
 
 // Click is a press of a Button.
-type Click struct{ Value string }
+type Click struct {
+	Value string
+	// Text answers the button's Ask.
+	Text string
+}
 
 func (Typed) input()  {}
 func (Filled) input() {}

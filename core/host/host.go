@@ -1,0 +1,213 @@
+// Package host puts workers on this machine. It chooses between a checkout and a
+// worktree, starts the engine there, and keeps spare workers ready.
+package host
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"ompbot/core"
+)
+
+// Request describes the worker that is wanted.
+type Request struct {
+	Workspace core.Workspace
+	At        core.Location
+	// Isolate is nil to isolate only when another worker may write the checkout.
+	Isolate *bool
+	// Worktree is one to carry on in, if it is still there.
+	Worktree *core.Worktree
+	// Launch has no ID or Dir yet.
+	Launch core.Launch
+}
+
+// Booking is a place for one worker. It must be given back with Leave.
+type Booking struct {
+	ID core.SessionID
+	// Note explains a worktree that nobody asked for.
+	Note string
+
+	request Request
+	isolate bool
+	spare   *spare
+}
+
+// Started is a worker that is ready for a prompt.
+type Started struct {
+	Worker core.Worker
+	Opened core.Opened
+	Dir    string
+	// Worktree is set even when the start failed after making it.
+	Worktree *core.Worktree
+	// Note says which worktree a resumed session got.
+	Note string
+}
+
+// Host is safe for concurrent use.
+type Host struct {
+	engine    core.Engine
+	checkouts core.Checkouts
+	log       *slog.Logger
+	changed   chan struct{}
+
+	mu sync.Mutex
+	// booked maps each booking to the checkout that it may write, or to "".
+	booked map[core.SessionID]string
+	// likely holds one request for each spare to keep, the latest first.
+	likely []Request
+	spares []*spare
+}
+
+// New returns a Host that, while it runs, keeps a spare for each of the likely requests.
+// Later starts take their place.
+func New(engine core.Engine, checkouts core.Checkouts, likely []Request, log *slog.Logger) *Host {
+	return &Host{
+		engine: engine, checkouts: checkouts, log: log, likely: likely,
+		changed: make(chan struct{}, 1), booked: map[core.SessionID]string{},
+	}
+}
+
+// Check refuses a request that cannot work, before anything is made for it.
+func (h *Host) Check(request Request) error {
+	if _, err := h.engine.Fingerprint(request.At.Dir); err != nil {
+		return err
+	}
+	switch {
+	case request.Isolate == nil || !*request.Isolate:
+		return nil
+	case request.At.Repo == "":
+		return core.Errorf(core.Invalid,
+			"`%s` is not in a Git repository, so it cannot be isolated. Run `git init` there, or add `--isolate=false`.", request.At.Dir)
+	case request.At.Head == "":
+		return core.Errorf(core.Invalid,
+			"`%s` has no commit to make a worktree from. Make a first commit, or add `--isolate=false`.", request.At.Repo)
+	}
+	return nil
+}
+
+// Book decides where a worker will run and what it is called. It starts nothing.
+func (h *Host) Book(request Request) *Booking {
+	fingerprint, _ := h.engine.Fingerprint(request.At.Dir) // without one, no spare matches
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	booking := &Booking{ID: request.Launch.ID, request: request, isolate: h.isolatesLocked(request)}
+	if booking.isolate && request.Isolate == nil {
+		booking.Note = "Another worker is using this checkout, so this one has a worktree of its own."
+	}
+	if ordinary(request) {
+		if booking.spare = h.takeLocked(kindOf(request, booking.isolate, fingerprint)); booking.spare != nil {
+			booking.ID = booking.spare.id
+		}
+		h.likely = slices.Insert(h.likely, 0, request)[:len(h.likely)]
+	}
+	if booking.ID == "" {
+		booking.ID = core.NewID[core.SessionID](core.SessionPrefix)
+	}
+	h.booked[booking.ID] = ""
+	if !booking.isolate && !request.Launch.Role.ReadOnly {
+		h.booked[booking.ID] = request.At.Repo
+	}
+	return booking
+}
+
+func (h *Host) isolatesLocked(request Request) bool {
+	if request.Isolate != nil {
+		return *request.Isolate
+	}
+	if request.At.Head == "" || request.Launch.Role.ReadOnly {
+		return false
+	}
+	for _, repo := range h.booked {
+		if repo == request.At.Repo {
+			return true
+		}
+	}
+	return false
+}
+
+// Start brings up the booking's worker. It is called at most once for each booking.
+func (h *Host) Start(ctx context.Context, booking *Booking) (Started, error) {
+	defer h.nudge()
+	request := booking.request
+	if spare := booking.spare; spare != nil {
+		booking.spare = nil
+		started, ok := spare.claim(ctx, request.Launch.Settings)
+		if ok {
+			return started, nil
+		}
+		request.Worktree = started.Worktree
+	}
+	return h.start(ctx, booking.ID, request, booking.isolate)
+}
+
+func (h *Host) start(ctx context.Context, id core.SessionID, request Request, isolate bool) (Started, error) {
+	started := Started{Dir: request.At.Dir}
+	if isolate {
+		if err := h.enterWorktree(ctx, id, request, &started); err != nil {
+			return started, err
+		}
+	}
+	launch := request.Launch
+	launch.ID, launch.Dir = id, started.Dir
+	var err error
+	started.Worker, started.Opened, err = h.engine.Start(ctx, launch)
+	return started, err
+}
+
+func (h *Host) enterWorktree(ctx context.Context, id core.SessionID, request Request, started *Started) error {
+	var tree core.Worktree
+	note := "Resumed in its kept worktree."
+	if request.Worktree != nil && h.checkouts.Exists(ctx, *request.Worktree) {
+		tree = *request.Worktree
+		tree.Cleanup = nil
+	} else {
+		var err error
+		if tree, err = h.checkouts.Create(ctx, request.Workspace, request.At, id); err != nil {
+			return fmt.Errorf("make a worktree: %w", err)
+		}
+		note = "Its earlier worktree is gone, so it resumed in a fresh one."
+	}
+	if request.Launch.Resume != nil && request.Worktree != nil {
+		started.Note = note
+	}
+	started.Worktree = &tree
+	started.Dir = filepath.Join(tree.Path, strings.TrimPrefix(request.At.Dir, request.At.Repo))
+	return nil
+}
+
+// Leave gives back a booking whose worker has gone, or was never started.
+func (h *Host) Leave(booking *Booking) {
+	if booking.spare != nil {
+		h.discard(booking.spare)
+	}
+	h.mu.Lock()
+	delete(h.booked, booking.ID)
+	h.mu.Unlock()
+	h.nudge()
+}
+
+// Release removes a worktree that holds no work, and returns it with what was found.
+func (h *Host) Release(ctx context.Context, tree core.Worktree) core.Worktree {
+	cleanup := h.checkouts.Release(ctx, tree)
+	tree.Cleanup = &cleanup
+	return tree
+}
+
+// Unbooked lists the worktrees on disk that were not made for a present booking or spare.
+func (h *Host) Unbooked(ctx context.Context) (map[core.SessionID]core.Worktree, error) {
+	trees, err := h.checkouts.Worktrees(ctx)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id := range h.booked {
+		delete(trees, id)
+	}
+	for _, spare := range h.spares {
+		delete(trees, spare.id)
+	}
+	return trees, err
+}

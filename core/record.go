@@ -1,0 +1,83 @@
+package core
+
+// Session is all that is stored of one invocation: its snapshot, and what it takes to reopen it.
+type Session struct {
+	Snapshot
+	// File is the engine's session file.
+	File string `json:"file,omitempty"`
+	// Source is the directory that was asked for. Dir is its twin in the worktree, if there is one.
+	Source string `json:"source"`
+	// Ping lists whom its approvals notify.
+	Ping []UserID `json:"ping,omitempty"`
+	// Brief closes it as soon as its turn ends.
+	Brief bool `json:"brief,omitempty"`
+	// EditsAllowedBy names who let it edit its own directory unasked.
+	EditsAllowedBy string    `json:"editsAllowedBy,omitempty"`
+	Ending         Ending    `json:"ending,omitempty"`
+	EndedBy        string    `json:"endedBy,omitempty"`
+	ResumedFrom    SessionID `json:"resumedFrom,omitempty"`
+	ResumedAs      SessionID `json:"resumedAs,omitempty"`
+	// Told counts its news, to give each a key of its own.
+	Told int `json:"told"`
+}
+
+// Mode is the approval mode that it runs under.
+func (s Session) Mode() ApprovalMode {
+	if s.ApprovalMode == nil {
+		return Inherit
+	}
+	return *s.ApprovalMode
+}
+
+// KeptWork reports whether it left a worktree that nobody has taken up.
+func (s Session) KeptWork() bool {
+	return s.ResumedAs == "" && s.Worktree != nil && s.Worktree.Cleanup != nil && s.Worktree.Kept
+}
+
+// Ending says why a session ended.
+type Ending string
+
+// The endings.
+const (
+	ClosedByPerson Ending = "person"
+	ClosedIdle     Ending = "idle"
+	ClosedDone     Ending = "done" // a brief session finished its turn
+	ClosedShutdown Ending = "shutdown"
+	Crashed        Ending = "crash"
+)
+
+// Change is a set of writes that are stored together or not at all.
+type Change struct {
+	Sessions  []Session
+	Approvals []Approval
+	News      []News
+	Audit     []AuditEntry
+	Spend     []Spend
+	Grants    []Grant
+	// Prompt and Answer, when set, are the first session's first prompt and last answer, whole.
+	Prompt, Answer string
+}
+
+// Spend is what one person's workers used of one model in one conversation.
+type Spend struct {
+	Conversation Conversation `json:"-"`
+	Person       Person       `json:"person"`
+	Model        string       `json:"model"`
+	Tokens       int64        `json:"tokens"`
+	Cost         float64      `json:"cost"`
+}
+
+// AuditEntry records one decision, action or refused attempt.
+type AuditEntry struct {
+	At           Time         `json:"at"`
+	Conversation Conversation `json:"conversation"`
+	// Actor is the person, or a name alone for a rule or a timer.
+	Actor   Person `json:"actor"`
+	Action  string `json:"action"`
+	Outcome string `json:"outcome"`
+	// Subject is the id of what was acted on.
+	Subject string `json:"subject,omitempty"`
+	// Requester and Detail say who asked for a call, and the call itself.
+	Requester Person `json:"requester,omitzero"`
+	Detail    string `json:"detail,omitempty"`
+}
