@@ -1,0 +1,171 @@
+// Package config turns the YAML file into checked values. It reports every mistake at
+// once, each with its line, and never repeats a value, because any value may be a token.
+package config
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"ompbot/core"
+)
+
+// Config is the bot's settings, with the defaults filled in and every path absolute.
+type Config struct {
+	// File is where it was read from, or "" for the defaults.
+	File    string
+	DataDir string
+	// Slack and Discord are nil when they are off.
+	Slack   *Slack
+	Discord *Discord
+	HTTP    HTTP
+	Access  Access
+	// Workspaces are sorted by name.
+	Workspaces []core.Workspace
+	OMP        OMP
+	Approvals  Approvals
+	Limits     Limits
+	// Timezone is for the schedules that name none.
+	Timezone *time.Location
+	Digests  []Digest
+	// Agents and DisabledAgents have lower-case names.
+	Agents         map[string]Agent
+	DisabledAgents []string
+	Clients        map[string]Client
+}
+
+// Slack is how to reach Slack.
+type Slack struct {
+	BotToken, AppToken core.Secret
+	// APIURL ends with a slash.
+	APIURL string
+}
+
+// Discord is how to reach Discord.
+type Discord struct {
+	Token core.Secret
+	// APIURL is a scheme and a host.
+	APIURL string
+}
+
+// HTTP is the bot's own listener.
+type HTTP struct {
+	Listen string
+	// Web says whether the web chat is on, by request or for lack of a chat platform.
+	Web bool
+}
+
+// Access lists the ids of people and groups, by role.
+type Access struct {
+	Admins, Approvers, Users []core.UserID
+}
+
+// OMP is how to run omp.
+type OMP struct {
+	// Command is an absolute path, or a name to look up on PATH.
+	Command string
+	// Env names the extra variables that workers may see.
+	Env []string
+	// SessionDir is an absolute path, OwnHistory, or "" for a directory under DataDir.
+	SessionDir string
+}
+
+// OwnHistory is the SessionDir that leaves sessions in omp's own history.
+const OwnHistory = "omp"
+
+// Approvals says what happens to requests for approval.
+type Approvals struct {
+	Timeout time.Duration
+	// Decline refuses every request without asking anybody.
+	Decline bool
+}
+
+// Limits bounds the workers.
+type Limits struct {
+	Workers   int
+	IdleClose time.Duration
+	Spares    int
+}
+
+// Digest is a digest that the file schedules.
+type Digest struct {
+	Conversation core.Conversation
+	// When has not been checked. Line is where it stands, for reporting a Mistake.
+	When string
+	Line int
+	// Zone is never nil.
+	Zone *time.Location
+}
+
+// Agent adds a named agent or changes one. What is empty or nil was left unsaid.
+type Agent struct {
+	Purpose, Prompt string
+	ReadOnly, Web   *bool
+	// Models is empty but not nil when the file asks for no chain.
+	Models   []string
+	Thinking string
+}
+
+// Client is a program that may call the bot, and the one conversation that it acts in.
+type Client struct {
+	Token        core.Secret
+	Conversation core.Conversation
+}
+
+// Default is the config without a file: the web chat, and one workspace on cwd, which is absolute.
+func Default(cwd string, getenv func(string) (string, bool)) Config {
+	config := defaults(getenv)
+	config.HTTP.Web = true
+	config.Workspaces = []core.Workspace{workspaceOn(cwd)}
+	return config
+}
+
+// Secrets lists every token in the config, for masking.
+func (c Config) Secrets() []core.Secret {
+	var secrets []core.Secret
+	if c.Slack != nil {
+		secrets = append(secrets, c.Slack.BotToken, c.Slack.AppToken)
+	}
+	if c.Discord != nil {
+		secrets = append(secrets, c.Discord.Token)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Clients)) {
+		secrets = append(secrets, c.Clients[name].Token)
+	}
+	return secrets
+}
+
+func defaults(getenv func(string) (string, bool)) Config {
+	return Config{
+		DataDir:   filepath.Join(stateDir(getenv), "ompbot"),
+		HTTP:      HTTP{Listen: "127.0.0.1:8787"},
+		OMP:       OMP{Command: "omp"},
+		Approvals: Approvals{Timeout: 72 * time.Hour},
+		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1},
+		Timezone:  time.UTC,
+		Agents:    map[string]Agent{},
+		Clients:   map[string]Client{},
+	}
+}
+
+func stateDir(getenv func(string) (string, bool)) string {
+	if dir, _ := getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return dir
+	}
+	if home, _ := getenv("HOME"); filepath.IsAbs(home) {
+		return filepath.Join(home, ".local", "state")
+	}
+	return "/var/lib" // a service with no home
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pN._-]+`)
+
+// workspaceOn makes a workspace that is named after its directory, in a form that can be typed.
+func workspaceOn(dir string) core.Workspace {
+	name := strings.Trim(notInName.ReplaceAllString(filepath.Base(dir), "-"), "._-")
+	return core.Workspace{Name: cmp.Or(name, "default"), Path: dir, Mode: core.AskAlways}
+}

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"ompbot/core"
+)
+
+// keys is the whole file. A new key is a line in one of these tables and a field of Config.
+func (r *reader) keys() fields {
+	c := &r.config
+	return fields{
+		"data_dir": into(&c.DataDir, path),
+		"slack":    into(&c.Slack, slack),
+		"discord":  into(&c.Discord, discord),
+		"http": section(fields{
+			"listen": into(&c.HTTP.Listen, address),
+			"web":    into(&c.HTTP.Web, webChat),
+		}),
+		"access": section(fields{
+			"admins":    into(&c.Access.Admins, list(userID)),
+			"approvers": into(&c.Access.Approvers, list(userID)),
+			"users":     into(&c.Access.Users, list(userID)),
+		}),
+		"workspaces": named(func(name string, v value) { c.Workspaces = append(c.Workspaces, workspace(name, v)) }),
+		"omp": section(fields{
+			"command":     into(&c.OMP.Command, program),
+			"env":         into(&c.OMP.Env, list(workerVariable)),
+			"session_dir": into(&c.OMP.SessionDir, sessionDir),
+		}),
+		"approvals": section(fields{
+			"timeout": into(&c.Approvals.Timeout, duration),
+			"decline": into(&c.Approvals.Decline, boolean),
+		}),
+		"limits": section(fields{
+			"workers":    into(&c.Limits.Workers, between(1, 1000)),
+			"idle_close": into(&c.Limits.IdleClose, duration),
+			"spares":     into(&c.Limits.Spares, between(0, 16)),
+		}),
+		"timezone":        into(&c.Timezone, zone),
+		"digests":         into(&c.Digests, list(digest)),
+		"agents":          named(func(name string, v value) { c.Agents[strings.ToLower(name)] = agent(v) }),
+		"disabled_agents": into(&c.DisabledAgents, list(agentName)),
+		"clients":         named(func(name string, v value) { c.Clients[name] = client(v) }),
+	}
+}
+
+func slack(v value) *Slack {
+	if v.isEmpty() {
+		return nil
+	}
+	s := &Slack{APIURL: "https://slack.com/api/"}
+	v.fields(fields{
+		"bot_token": into(&s.BotToken, slackToken("xoxb-", "xapp-")),
+		"app_token": into(&s.AppToken, slackToken("xapp-", "xoxb-")),
+		"api_url":   into(&s.APIURL, baseURL),
+	}, "bot_token", "app_token")
+	return s
+}
+
+func discord(v value) *Discord {
+	if v.isEmpty() {
+		return nil
+	}
+	d := &Discord{APIURL: "https://discord.com"}
+	v.fields(fields{
+		"token":   into(&d.Token, token),
+		"api_url": into(&d.APIURL, origin),
+	}, "token")
+	return d
+}
+
+func workspace(name string, v value) core.Workspace {
+	w := core.Workspace{Name: name, Mode: core.AskAlways}
+	v.fields(fields{
+		"path":          into(&w.Path, path),
+		"channels":      into(&w.Channels, channels),
+		"model":         into(&w.Model, model),
+		"approval_mode": into(&w.Mode, oneOf(core.ApprovalModes)),
+		"isolate":       into(&w.Isolate, optional(boolean)),
+		"web":           into(&w.Web, boolean),
+		"setup":         into(&w.Setup, prose),
+		"copy":          into(&w.Copy, list(pattern)),
+	}, "path")
+	return w
+}
+
+func digest(v value) Digest {
+	var d Digest
+	v.fields(fields{
+		"conversation": into(&d.Conversation, conversation),
+		"when":         func(v value) { d.When, d.Line = word(v), v.line },
+		"tz":           into(&d.Zone, zone),
+	}, "conversation", "when")
+	return d
+}
+
+func agent(v value) Agent {
+	var a Agent
+	v.fields(fields{
+		"purpose":   into(&a.Purpose, prose),
+		"prompt":    into(&a.Prompt, prose),
+		"read_only": into(&a.ReadOnly, optional(boolean)),
+		"web":       into(&a.Web, optional(boolean)),
+		"models":    into(&a.Models, list(model)),
+		"thinking":  into(&a.Thinking, oneOf(core.ThinkingLevels)),
+	})
+	return a
+}
+
+func client(v value) Client {
+	var c Client
+	v.fields(fields{
+		"token":        into(&c.Token, clientToken),
+		"conversation": into(&c.Conversation, conversation),
+	}, "token", "conversation")
+	return c
+}
+
+// finish fills in the defaults, and runs the checks, that depend on other keys.
+func (r *reader) finish() {
+	c := &r.config
+	if c.Slack == nil && c.Discord == nil {
+		c.HTTP.Web = true
+		if len(c.Workspaces) == 0 {
+			c.Workspaces = []core.Workspace{workspaceOn(r.dir)}
+		}
+	}
+	slices.SortFunc(c.Workspaces, func(a, b core.Workspace) int { return cmp.Compare(a.Name, b.Name) })
+	for i := range c.Digests {
+		c.Digests[i].Zone = cmp.Or(c.Digests[i].Zone, c.Timezone)
+	}
+	for _, check := range r.later {
+		check()
+	}
+}
