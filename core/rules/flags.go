@@ -72,11 +72,12 @@ func (c command) exceeds(n int) bool {
 	if c.program() == "git" && c.hasGitOption(n) {
 		return true
 	}
-	// Any word of the rule may be the tool, as in "python -m pytest".
+	// Any word of the rule may be the tool, as in "python -m pytest", but
+	// the "test" of "go test" is not the shell's.
 	for i := range n {
 		name := c[i:].program()
 		tool, listed := hazards[name]
-		if i > 0 && !listed {
+		if i > 0 && (!listed || name == "test") {
 			continue
 		}
 		flags, words := anyTool+" "+tool.flags, tool.words
@@ -107,7 +108,10 @@ func (c command) exceeds(n int) bool {
 var startsName = regexp.MustCompile(`^[^-+@]`)
 
 func (s style) spellsAny(arg, flags string) bool {
-	return isFlag(arg) && slices.ContainsFunc(strings.Fields(flags), func(flag string) bool { return s.spells(arg, flag) })
+	if name, _, _ := strings.Cut(arg, "="); !isFlag(arg) || has(harmless, name) {
+		return false
+	}
+	return slices.ContainsFunc(strings.Fields(flags), func(flag string) bool { return s.spells(arg, flag) })
 }
 
 // hasGitOption reports whether an option before git's subcommand comes after

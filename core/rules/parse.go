@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"errors"
 	"path"
 	"regexp"
 	"strconv"
@@ -62,7 +63,12 @@ func toolName(program string) string {
 
 func isFlag(text string) bool { return len(text) > 1 && text[0] == '-' }
 
+// parse refuses a line that may nest so deeply that the parser's stack would
+// take hundreds of megabytes.
 func parse(line string) (*syntax.File, error) {
+	if strings.Count(line, "(")+strings.Count(line, "{")+strings.Count(line, "[") > maxBrackets {
+		return nil, errors.New("too many brackets")
+	}
 	return syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
 }
 

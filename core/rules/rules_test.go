@@ -108,7 +108,7 @@ func TestDenies(t *testing.T) {
 			`find . -exec git push \;`, "sh -c 'a && git push'", `sudo bash -lc "sh -c 'git push $x'"`,
 			"eval git 'push x'", "env -S 'git push'", "sh <<E\ngit push\nE", "bash <<< 'git push'", "git \\\npush",
 			"git push\n'", "if A=b git push", strings.Repeat("eval ", 5000) + "git push",
-			strings.Repeat("(", 1<<17) + "git push"},
+			strings.Repeat("(", 1<<15) + "git push", strings.Repeat("a;", 1<<16) + "git push"},
 		"rm -rf":           {"rm -rf x", "rm -fr x", "rm x -r -vf", "ls | xargs rm -rf"},
 		"curl":             {"curl x", "command curl x"},
 		"git reset --hard": {"git reset HEAD --hard", "git reset --har"},

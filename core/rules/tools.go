@@ -13,6 +13,9 @@ const anyTool = `--exec --command --shell --editor --pager --plugin* --require -
 	--config* --rcfile --env-file --output --output-file --output-dir --output-directory --out-file --out-dir
 	--log-file --cache-dir --target-directory --directory --chdir --cwd --root-dir`
 
+// harmless lists common flags that look like a hazardous one cut short.
+const harmless = "--cov --coverage --watch"
+
 var (
 	argumentFile = regexp.MustCompile(` @`)
 	assignment   = regexp.MustCompile(`(?s) [^-].*=| -- `)
