@@ -66,8 +66,12 @@ func isFlag(text string) bool { return len(text) > 1 && text[0] == '-' }
 // parse refuses a line that may nest so deeply that the parser's stack would
 // take hundreds of megabytes.
 func parse(line string) (*syntax.File, error) {
-	if strings.Count(line, "(")+strings.Count(line, "{")+strings.Count(line, "[") > maxBrackets {
-		return nil, errors.New("too many brackets")
+	nesting := 0
+	for _, opener := range "({[|&" {
+		nesting += strings.Count(line, string(opener))
+	}
+	if nesting > maxNesting {
+		return nil, errors.New("too many brackets and operators")
 	}
 	return syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(line), "")
 }

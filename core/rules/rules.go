@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	maxRule     = 200      // bytes in a rule
-	maxPrefix   = 40       // characters in a suggested rule
-	maxLine     = 4 << 10  // bytes in a line that rules may allow
-	maxParsed   = 64 << 10 // bytes in a line that Denies parses
-	maxBrackets = 1000     // opening brackets in a line that is parsed
+	maxRule    = 200      // bytes in a rule
+	maxPrefix  = 40       // characters in a suggested rule
+	maxLine    = 4 << 10  // bytes in a line that rules may allow
+	maxParsed  = 64 << 10 // bytes in a line that Denies parses
+	maxNesting = 1000     // opening brackets and operators in a line that is parsed
 )
 
 // Set holds rules. Each is leading words, such as "go test". An allow rule that
