@@ -1,0 +1,159 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// hashLimit is the size above which a file is known by its size and time alone.
+	hashLimit = 1 << 20
+	// submoduleStore stands for the repositories of the worktree's submodules, which go with it.
+	submoduleStore = ".git/modules"
+)
+
+// noteSetUp records what copying and the set-up command left, which is nobody's work.
+func (c *Checkouts) noteSetUp(ctx context.Context, t *tree) (err error) {
+	if t.Start, err = c.refs(t.GitDir).head(ctx); err != nil {
+		return err
+	}
+	if t.Staged, err = c.staged(ctx, t, t.Start); err != nil {
+		return err
+	}
+	paths, err := c.changed(ctx, t, t.Start)
+	if err != nil {
+		return err
+	}
+	t.Made = map[string]string{}
+	for _, path := range paths {
+		if t.Made[path], err = t.fingerprint(ctx, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// countChanges counts the paths that differ from head, on disk or in the index, and not as set-up left them.
+func (c *Checkouts) countChanges(ctx context.Context, t *tree, head string) (int, error) {
+	staged, err := c.staged(ctx, t, head)
+	if err != nil {
+		return 0, err
+	}
+	paths, err := c.changed(ctx, t, head)
+	if err != nil {
+		return 0, err
+	}
+	dirty := map[string]bool{}
+	for path, change := range staged {
+		if t.Staged[path] != change {
+			dirty[path] = true
+		}
+	}
+	for _, path := range paths {
+		if before, made := t.Made[path]; made {
+			if now, err := t.fingerprint(ctx, path); err == nil && now == before {
+				continue
+			}
+		}
+		dirty[path] = true
+	}
+	return len(dirty), ctx.Err()
+}
+
+// staged compares the worker's index with head.
+func (c *Checkouts) staged(ctx context.Context, t *tree, head string) (map[string]string, error) {
+	output, err := c.files(t).with("GIT_INDEX_FILE="+filepath.Join(t.GitDir, "index")).
+		run(ctx, "diff-index", "--cached", "--raw", "--ignore-submodules=none", "-z", head, "--")
+	changes := map[string]string{}
+	for pair := range slices.Chunk(records(output), 2) {
+		changes[pair[len(pair)-1]] = pair[0]
+	}
+	return changes, err
+}
+
+// changed lists the paths on disk that differ from head and that no .gitignore covers.
+// It uses our index, where no file is marked as unchanged. It avoids `git status`, which
+// runs Git inside each submodule under that submodule's settings, and lists every filled one.
+func (c *Checkouts) changed(ctx context.Context, t *tree, head string) ([]string, error) {
+	git := c.files(t)
+	git.strict = true // a directory that cannot be read is only a warning
+	// A search that ran out of time leaves this behind, and we hold the worktree's own lock.
+	_ = os.Remove(filepath.Join(t.private(), "index.lock"))
+	if _, err := git.run(ctx, "read-tree", "--reset", head); err != nil {
+		return nil, err
+	}
+	files, err := git.run(ctx, "ls-files", "--modified", "--others", "--exclude-standard", "-z")
+	if err != nil {
+		return nil, err
+	}
+	paths := records(files)
+	directories, err := git.run(ctx, "ls-tree", "-r", "-d", "-z", head)
+	for _, record := range records(directories) {
+		if kind, path, _ := strings.Cut(record, "\t"); strings.HasPrefix(kind, "160000") && !isEmptyDir(filepath.Join(t.path, path)) {
+			paths = append(paths, path)
+		}
+	}
+	if exists(t.onDisk(submoduleStore)) {
+		paths = append(paths, submoduleStore)
+	}
+	return paths, err
+}
+
+func isEmptyDir(path string) bool {
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
+}
+
+func (t *tree) onDisk(path string) string {
+	if path == submoduleStore {
+		return filepath.Join(t.GitDir, "modules")
+	}
+	return filepath.Join(t.path, path)
+}
+
+// fingerprint sums up a file, or a directory that is a repository of its own.
+func (t *tree) fingerprint(ctx context.Context, path string) (string, error) {
+	sum := sha256.New()
+	err := filepath.WalkDir(t.onDisk(path), func(path string, entry fs.DirEntry, err error) error {
+		if err = cmp.Or(ctx.Err(), err); err != nil || entry.IsDir() {
+			return err
+		}
+		if entry.Name() == "index" && exists(filepath.Join(filepath.Dir(path), "HEAD")) {
+			return nil // merely looking at a repository rewrites its index
+		}
+		return describe(sum, path, entry)
+	})
+	if errors.Is(err, fs.ErrNotExist) && !exists(t.onDisk(path)) {
+		return "deleted", nil
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16]), err
+}
+
+func describe(w io.Writer, path string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	if err != nil {
+		return err
+	}
+	link, _ := os.Readlink(path) // empty for all but links
+	fmt.Fprintf(w, "%q %v %d %q\n", path, info.Mode(), info.Size(), link)
+	if !info.Mode().IsRegular() || info.Size() > hashLimit {
+		fmt.Fprintln(w, info.ModTime().UnixNano())
+		return nil
+	}
+	file, err := openPlain(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.CopyN(w, file, info.Size())
+	return err
+}

@@ -1,0 +1,124 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"ompbot/adapters/process"
+	"ompbot/core"
+)
+
+const outputLimit = 32 << 20
+
+// sealed keeps out the settings of the machine and of the home, which workers may share,
+// and stops Git from fetching a missing object through a program that the repository names.
+var sealed = []string{
+	"LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1",
+	"GIT_NO_REPLACE_OBJECTS=1", "GIT_GRAFT_FILE=/dev/null/none", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_PAGER=cat",
+}
+
+// overrides outrank the repository's settings and all that those include.
+var overrides = []string{
+	"core.hooksPath=/dev/null", "core.fsmonitor=", "core.commitGraph=false", "core.logAllRefUpdates=true",
+	"submodule.recurse=false", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8",
+	// People and workers take these locks too.
+	"core.filesRefLockTimeout=3000", "core.packedRefsTimeout=3000", "reftable.lockTimeout=3000",
+}
+
+// A command is a way to run Git. It always names its directories, so Git searches for none.
+type command struct {
+	spec     process.Spec
+	settings []string
+	// strict makes a warning a failure.
+	strict bool
+}
+
+func (c *Checkouts) git(gitDir, workTree string) command {
+	env := []string{"PATH=" + process.Getenv(c.options.Env, "PATH"), "GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + workTree}
+	return command{spec: process.Spec{Owner: c.options.Owner, Dir: workTree, Env: append(env, sealed...)}, settings: overrides}
+}
+
+// refs runs Git in a repository that workers can write. Give it only commands that read no files.
+func (c *Checkouts) refs(gitDir string) command { return c.git(gitDir, gitDir) }
+
+func (g command) with(variables ...string) command {
+	g.spec.Env = slices.Concat(g.spec.Env, variables)
+	return g
+}
+
+// run returns standard output.
+func (g command) run(ctx context.Context, args ...string) (string, error) {
+	g = g.with(fmt.Sprint("GIT_CONFIG_COUNT=", len(g.settings)))
+	for i, setting := range g.settings {
+		at := strings.LastIndexByte(setting, '=')
+		g.spec.Env = append(g.spec.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[:at]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[at+1:]))
+	}
+	g.spec.Argv = append([]string{"git"}, args...)
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	child, err := process.Start(g.spec)
+	if err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(ctx, func() { child.Stop(0) })()
+	output, err := io.ReadAll(io.LimitReader(child, outputLimit))
+	if err != nil || len(output) == outputLimit {
+		child.Stop(0)
+		child.Wait()
+		return "", fmt.Errorf("git %s: its output could not be read to the end", args[0])
+	}
+	switch exit := child.Wait(); {
+	case exit == core.Exit{} && (!g.strict || child.Stderr() == ""):
+		return string(output), nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("git %s: %w", args[0], ctx.Err())
+	default:
+		return "", fmt.Errorf("git %s: %s", args[0], lastLines(child.Stderr()))
+	}
+}
+
+// change runs a command that writes refs, one at a time in each repository: Git's worktree
+// commands fail on each other's half-written files. A cancelled one would leave lock files.
+func (c *Checkouts) change(ctx context.Context, repo repository, do func(context.Context, command) error) error {
+	unlock, err := c.locks.lock(ctx, repo.Common)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.options.Budget)
+	defer cancel()
+	// Newer Git also takes hooks from its settings, and they are switched off by name.
+	git := c.refs(repo.GitDir)
+	keys, err := git.run(ctx, "config", "--list", "--name-only", "-z")
+	if err != nil {
+		return err
+	}
+	for _, key := range records(keys) {
+		if hook, ok := strings.CutSuffix(key, ".command"); ok && strings.HasPrefix(hook, "hook.") {
+			git.settings = append(slices.Clip(git.settings), hook+".enabled=false")
+		}
+	}
+	return do(ctx, git)
+}
+
+// records splits the output of -z.
+func records(output string) []string {
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
+}
+
+// lastLines keeps whole words, so that a token is whole, and can be masked, or absent.
+func lastLines(output string) string {
+	output = strings.TrimSpace(output)
+	tail := core.Tail(output, 1500)
+	if tail == output {
+		return output
+	}
+	if at := strings.IndexAny(tail, " \n"); at >= 0 {
+		return "…" + tail[at:]
+	}
+	return "…"
+}

@@ -1,0 +1,69 @@
+// Package git implements core.Checkouts with the git program.
+//
+// Workers can write a repository's settings, hooks and index, so none of them is trusted.
+// Whatever touches files runs in a private Git directory that borrows only the repository's
+// objects. Only commands on refs see the repository, and they have hooks and transports off.
+package git
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"ompbot/adapters/process"
+	"ompbot/core"
+)
+
+// Options says where worktrees go and how to run programs in them.
+type Options struct {
+	// Dir holds each worktree at <id>, and what we know of it at <id>.git.
+	Dir string
+	// Env is the whole environment of set-up commands. Git gets only its PATH.
+	Env   []string
+	Owner process.Owner
+	// SetupTimeout bounds a set-up command. Zero means 10 minutes.
+	SetupTimeout time.Duration
+	// Budget bounds the search for work in Release, and each command on refs. Zero means 10 seconds.
+	Budget time.Duration
+}
+
+// Checkouts manages the worktrees in one directory.
+type Checkouts struct {
+	options Options
+	// locks has a key for each worktree that is being made or released,
+	// and for each repository whose branches or worktrees are being changed.
+	locks locks
+}
+
+var _ core.Checkouts = (*Checkouts)(nil)
+
+// New touches nothing on disk.
+func New(options Options) *Checkouts {
+	options.SetupTimeout = cmp.Or(options.SetupTimeout, 10*time.Minute)
+	options.Budget = cmp.Or(options.Budget, 10*time.Second)
+	return &Checkouts{options: options}
+}
+
+// locks is a mutex for each key, which takes memory only while it is held.
+type locks struct{ held sync.Map }
+
+func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error) {
+	released := make(chan struct{})
+	for {
+		other, busy := l.held.LoadOrStore(key, released)
+		if !busy {
+			return func() { l.held.Delete(key); close(released) }, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (l *locks) isHeld(key string) bool {
+	_, held := l.held.Load(key)
+	return held
+}

@@ -1,0 +1,102 @@
+package git
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"ompbot/core"
+)
+
+// Release removes a worktree that holds no work. Dirty counts the paths that
+// changed, and one more for each stash and for an unfinished rebase, merge or the like.
+func (c *Checkouts) Release(ctx context.Context, worktree core.Worktree) core.Cleanup {
+	ctx, cancel := context.WithTimeout(ctx, c.options.Budget)
+	defer cancel()
+	unlock, err := c.locks.lock(ctx, worktree.Path)
+	if err != nil {
+		return core.Cleanup{Kept: true}
+	}
+	defer unlock()
+	t, err := c.load(worktree.Path)
+	if err != nil {
+		_, err := os.Lstat(worktree.Path)
+		return core.Cleanup{Kept: !os.IsNotExist(err)}
+	}
+	found := core.Cleanup{Dirty: new(0), Commits: new(0)}
+	if t.InUse {
+		found = c.findWork(ctx, t)
+		t.InUse = false
+		isEmpty := found.Dirty != nil && found.Commits != nil && *found.Dirty+*found.Commits == 0
+		// `git worktree lock` is how a person asks for one to stay.
+		if !isEmpty || exists(filepath.Join(t.GitDir, "locked")) || t.save() != nil {
+			found.Kept = true
+			return found
+		}
+	}
+	c.remove(ctx, t)
+	found.Kept = exists(t.path)
+	return found
+}
+
+// findWork leaves a count nil when it cannot be sure of it.
+func (c *Checkouts) findWork(ctx context.Context, t *tree) core.Cleanup {
+	var found core.Cleanup
+	_, err := os.Lstat(t.path)
+	gone := os.IsNotExist(err) // a person removed it
+	if !gone && !isLinked(t.path, t.GitDir) {
+		return found
+	}
+	past, err := c.readPast(ctx, t)
+	if err != nil {
+		return found
+	}
+	if commits, err := c.countCommits(ctx, t, past.tips); err == nil {
+		found.Commits = &commits
+	}
+	changed := 0
+	if !gone {
+		if changed, err = c.countChanges(ctx, t, past.head); err != nil {
+			return found
+		}
+	}
+	found.Dirty = new(changed + past.stashes + t.unfinished())
+	return found
+}
+
+// remove runs to its end even when ctx has ended. The record goes last, so that
+// whatever could not be removed is listed by Worktrees and tried again.
+func (c *Checkouts) remove(ctx context.Context, t *tree) {
+	if removeAll(t.path) != nil {
+		return
+	}
+	_ = c.change(context.WithoutCancel(ctx), t.Repo, func(ctx context.Context, git command) error {
+		if repo, err := os.OpenRoot(t.Repo.Common); err == nil {
+			defer repo.Close()
+			name := filepath.Base(t.path)
+			if t.GitDir != "" {
+				name = filepath.Base(t.GitDir)
+			}
+			_ = repo.RemoveAll(filepath.Join("worktrees", name))
+		}
+		// Git refuses if somebody has the branch checked out. It then stays, holding no work.
+		_, err := git.run(ctx, "branch", "-D", t.branch())
+		return err
+	})
+	_ = os.RemoveAll(t.private())
+}
+
+// removeAll also removes read-only directories, which Go's module cache has.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

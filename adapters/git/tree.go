@@ -1,0 +1,130 @@
+package git
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"ompbot/core"
+)
+
+const (
+	privateSuffix = ".git"
+	recordName    = "worktree.json"
+)
+
+// An id becomes a file's name and a part of a branch's.
+var validID = regexp.MustCompile(`^\w[\w-]{0,63}$`)
+
+// A tree is our own record of a worktree. It is kept in the private Git directory, beside it.
+type tree struct {
+	path string
+	Repo repository `json:"repo"`
+	// GitDir is the worktree's directory in the repository.
+	GitDir string `json:"gitDir"`
+	// Base is the commit that it was made from, and Start its commit after set-up.
+	Base  string `json:"base"`
+	Start string `json:"start"`
+	// Made and Staged are the changes that set-up left, as fingerprints by path.
+	Made   map[string]string `json:"made"`
+	Staged map[string]string `json:"staged"`
+	// InUse is false until set-up has ended, and again once removal has begun.
+	InUse bool `json:"inUse"`
+}
+
+func (t *tree) private() string { return t.path + privateSuffix }
+
+func (t *tree) branch() string { return "ompbot/" + filepath.Base(t.path) + "/work" }
+
+func (t *tree) public() core.Worktree {
+	return core.Worktree{Path: t.path, Branch: t.branch(), Base: t.Base[:7], Repo: t.Repo.Root}
+}
+
+// save replaces the record in one step.
+func (t *tree) save() error {
+	data, err := json.Marshal(t)
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(t.private(), recordName)
+	if err := os.WriteFile(file+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(file+".new", file)
+}
+
+// load reads the record of a worktree, which must be one of ours.
+func (c *Checkouts) load(path string) (*tree, error) {
+	if dir, err := filepath.EvalSymlinks(c.options.Dir); err != nil || filepath.Dir(path) != dir || !validID.MatchString(filepath.Base(path)) {
+		return nil, fs.ErrNotExist
+	}
+	t := &tree{path: path}
+	data, err := os.ReadFile(filepath.Join(t.private(), recordName))
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, t); err != nil || !commitID.MatchString(t.Base) {
+		return nil, fs.ErrInvalid
+	}
+	return t, nil
+}
+
+// initPrivate writes the least that Git takes for a repository.
+func (t *tree) initPrivate() error {
+	config := "[core]\nrepositoryformatversion = 0\n"
+	if len(t.Base) == 64 {
+		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+	}
+	return errors.Join(
+		os.Mkdir(filepath.Join(t.private(), "refs"), 0o700),
+		os.WriteFile(filepath.Join(t.private(), "HEAD"), []byte(t.Base+"\n"), 0o600),
+		os.WriteFile(filepath.Join(t.private(), "config"), []byte(config), 0o600),
+		os.Symlink(filepath.Join(t.Repo.Common, "shallow"), filepath.Join(t.private(), "shallow")),
+	)
+}
+
+// files runs Git on the worktree's files, with our own index and no settings but ours.
+func (c *Checkouts) files(t *tree) command {
+	return c.objects(t, t.path)
+}
+
+func (c *Checkouts) objects(t *tree, workTree string) command {
+	return c.git(t.private(), workTree).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(t.Repo.Common, "objects"))
+}
+
+// Exists reports whether the worktree and its repository still name each other.
+func (c *Checkouts) Exists(_ context.Context, worktree core.Worktree) bool {
+	t, err := c.load(worktree.Path)
+	return err == nil && t.InUse && isLinked(t.path, t.GitDir)
+}
+
+// Worktrees lists what is on disk. That includes what a killed bot left half made, which
+// Release removes, but not what is being made now.
+func (c *Checkouts) Worktrees(ctx context.Context) (map[core.SessionID]core.Worktree, error) {
+	trees := map[core.SessionID]core.Worktree{}
+	dir, err := filepath.EvalSymlinks(c.options.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return trees, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("list worktrees: %w", err)
+	}
+	for _, entry := range entries {
+		id, isPrivate := strings.CutSuffix(entry.Name(), privateSuffix)
+		if !isPrivate {
+			continue
+		}
+		t, err := c.load(filepath.Join(dir, id))
+		if err == nil && (t.InUse && exists(t.path) || !t.InUse && !c.locks.isHeld(t.path)) {
+			trees[core.SessionID(id)] = t.public()
+		}
+	}
+	return trees, ctx.Err()
+}
