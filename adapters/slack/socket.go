@@ -147,8 +147,8 @@ func (s *socket) serve(ctx, delivery context.Context) error {
 		switch data := event.Data.(type) {
 		case *slack.ConnectingEvent:
 			if s.adapter.Ready() == nil {
-				s.adapter.log.Info("the socket closed or went silent; opening another")
 				s.adapter.setDown(errConnecting)
+				s.adapter.log.Info("the socket closed or went silent; opening another")
 			}
 		case *slack.ConnectionErrorEvent:
 			fail(data.ErrorObj)

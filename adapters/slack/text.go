@@ -13,6 +13,8 @@ var (
 	token = regexp.MustCompile(`<[^<>]+>`)
 	// addressed matches text that opens with a mention of a person, a group or the channel.
 	addressed = regexp.MustCompile(`^\s*<(@|!subteam\^|!here|!channel|!everyone)`)
+	// salute is the punctuation after an opening mention. A colon may also open an emoji.
+	salute = regexp.MustCompile(`^(,|:[\s\pZ])`)
 
 	escape   = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	unescape = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">").Replace
@@ -53,9 +55,7 @@ func readSaid(text string, self *identity) chat.Said {
 		switch {
 		case at[0] == 0:
 			said.ToOther = false
-			if after := text[done:]; strings.HasPrefix(after, ",") || strings.HasPrefix(after, ": ") {
-				done++
-			}
+			done += len(salute.FindString(text[done:]))
 		case done < len(text):
 			rest.WriteString("@" + self.name)
 		}
