@@ -165,14 +165,14 @@ func fileOf(name, data string) chat.Message {
 	return chat.Message{Summary: "The file " + name, File: &core.File{Name: name, Data: []byte(data)}}
 }
 
-func wantRetry(t *testing.T, err error) *chat.RetryError {
+func wantRetry(t *testing.T, err error) chat.RetryError {
 	t.Helper()
 	retry, ok := errors.AsType[*chat.RetryError](err)
 	if !ok {
 		t.Fatalf("got %v, want an error that may pass", err)
 	}
 	noSecret(t, err.Error())
-	return retry
+	return *retry
 }
 
 func wantRefusal(t *testing.T, err error, part string) {
