@@ -1,0 +1,193 @@
+// Package omp drives the omp coding agent over its RPC mode: one process per worker.
+package omp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"ompbot/adapters/omp/history"
+	"ompbot/adapters/process"
+	"ompbot/core"
+)
+
+// OwnSessionDir, as Options.SessionDir, keeps sessions where omp itself does.
+const OwnSessionDir = "omp"
+
+const (
+	// startTimeout covers a start or a query on a machine that is starting many at once.
+	startTimeout = 2 * time.Minute
+	replyTimeout = 30 * time.Second
+	maxQuery     = 32 << 20
+)
+
+// Options say which omp to run, and where.
+type Options struct {
+	// Command is a path, or a name in the PATH of Environ. The default is "omp".
+	Command string
+	// Environ is the bot's own environment. Workers see only an allow-listed part of it.
+	Environ []string
+	// ExtraEnv names further variables that workers may see.
+	ExtraEnv []string
+	DataDir  string
+	// SessionDir is the parent of the sessions' directories, or OwnSessionDir.
+	// The default is "sessions" in DataDir.
+	SessionDir string
+	Log        *slog.Logger
+}
+
+// Engine implements core.Engine.
+type Engine struct {
+	command     string
+	env         []string
+	owner       process.Owner
+	launches    string // holds a scratch directory for each running omp
+	sessions    string
+	ownSessions bool
+	log         *slog.Logger
+	patience    time.Duration // how long a worker may take to answer
+
+	settings *cache[settings]
+	catalog  *cache[[]core.Model]
+
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+}
+
+var _ core.Engine = (*Engine)(nil)
+
+// New starts nothing, and works whether or not omp is installed.
+func New(options Options) *Engine {
+	dataDir, _ := filepath.Abs(options.DataDir)
+	e := &Engine{
+		command:     cmp.Or(options.Command, "omp"),
+		env:         process.Environment(options.Environ, options.ExtraEnv),
+		owner:       process.OwnerOf(dataDir),
+		launches:    filepath.Join(dataDir, "launches"),
+		sessions:    filepath.Join(dataDir, "sessions"),
+		ownSessions: options.SessionDir == OwnSessionDir,
+		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		patience:    replyTimeout,
+	}
+	if options.SessionDir != "" && !e.ownSessions {
+		e.sessions, _ = filepath.Abs(options.SessionDir)
+	}
+	e.settings, e.catalog = newCache(e.readSettings), newCache(e.readCatalog)
+	e.life, e.end = context.WithCancel(context.Background())
+	return e
+}
+
+// Sweep ends the processes that a killed bot left, and removes its scratch files and
+// empty session directories. Call it before anything else, holding the data directory's lock.
+func (e *Engine) Sweep() error {
+	if killed := process.Sweep(e.owner); killed > 0 {
+		e.log.Info("ended processes left by an earlier run", "count", killed)
+	}
+	entries, _ := os.ReadDir(e.sessions)
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), core.SessionPrefix) {
+			_ = os.Remove(filepath.Join(e.sessions, entry.Name())) // fails unless it is empty
+		}
+	}
+	return os.RemoveAll(e.launches)
+}
+
+// Warm reads the operator's settings and the catalog, so that the first start need not.
+func (e *Engine) Warm(ctx context.Context) error {
+	if _, err := e.operatorSettings(ctx); err != nil {
+		return err
+	}
+	_, err := e.Models(ctx)
+	return err
+}
+
+// Close stops a refresh of the catalog, and waits for it. It leaves workers alone.
+// Call it once nothing else uses the engine.
+func (e *Engine) Close() {
+	e.end()
+	e.background.Wait()
+}
+
+// Version returns omp's version, such as "18.2.3".
+func (e *Engine) Version(ctx context.Context) (string, error) {
+	output, err := e.query(ctx, "--version")
+	return strings.TrimPrefix(core.Line(string(output), 80), "omp/"), err
+}
+
+// History implements core.Engine.
+func (e *Engine) History(ctx context.Context, dir string) ([]core.Stored, error) {
+	if _, err := e.program(); err != nil {
+		return nil, err
+	}
+	return history.List(ctx, e.agentDir(), e.home(), dir)
+}
+
+// Inspect implements core.Engine.
+func (e *Engine) Inspect(ctx context.Context, files []string) ([]core.Stored, error) {
+	if _, err := e.program(); err != nil {
+		return nil, err
+	}
+	return history.Inspect(ctx, files)
+}
+
+func (e *Engine) program() (string, error) {
+	path, err := process.LookPath(e.command, e.env)
+	if err != nil {
+		return "", core.Errorf(core.Unavailable, "omp is not installed. %s", installHint)
+	}
+	return path, nil
+}
+
+func (e *Engine) home() string { return process.Getenv(e.env, "HOME") }
+
+// agentDir is where omp keeps the operator's settings.
+func (e *Engine) agentDir() string {
+	root := filepath.Join(e.home(), cmp.Or(process.Getenv(e.env, "PI_CONFIG_DIR"), ".omp"))
+	if profile := process.Getenv(e.env, "OMP_PROFILE"); profile != "" && profile != "default" {
+		return filepath.Join(root, "profiles", profile, "agent")
+	}
+	return cmp.Or(process.Getenv(e.env, "PI_CODING_AGENT_DIR"), filepath.Join(root, "agent"))
+}
+
+// scratch makes a directory for omp to start in. Bun runs the bunfig.toml and loads the
+// .env of the directory that it starts in, so that must be one which nobody has written.
+func (e *Engine) scratch() (string, error) {
+	if err := os.MkdirAll(e.launches, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(e.launches, "")
+}
+
+// query runs one of omp's subcommands, away from any repository.
+func (e *Engine) query(ctx context.Context, args ...string) ([]byte, error) {
+	program, err := e.program()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := e.scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	late := core.Errorf(core.Unavailable, "`omp %s` did not finish in time. Try again.", strings.Join(args, " "))
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, late)
+	defer cancel()
+
+	spec := process.Spec{Owner: e.owner, Dir: dir, Argv: append([]string{program}, args...), Env: e.env}
+	output, err := process.Output(ctx, spec, maxQuery)
+	if failed, ok := errors.AsType[*process.ExitError](err); ok {
+		return nil, e.failure(fmt.Sprintf("`omp %s` failed", strings.Join(args, " ")), failed.Exit, failed.Stderr)
+	}
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return output, nil
+}
