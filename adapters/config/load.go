@@ -127,6 +127,8 @@ func syntaxMistake(text []byte, err error) Mistake {
 	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
 	case strings.Contains(indent, "\t"):
 		problem = "This line is indented with a tab. YAML takes only spaces."
+	case strings.HasPrefix(line, "```"):
+		problem = "This is a Markdown code fence. Remove both fence lines."
 	case strings.ContainsAny(line, curlyQuotes):
 		problem = straightenQuotes
 	case strings.Count(line, "${") > strings.Count(line, `"${`) && strings.ContainsAny(strings.ReplaceAll(line, "${", ""), "{["):

@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
+
+	"ompbot/core"
 )
 
 const (
@@ -104,11 +106,11 @@ func oneOf[S ~string](choices []S) func(value) S {
 	return func(v value) S {
 		choice := S(strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(word(v))))
 		if !slices.Contains(choices, choice) {
-			fix := strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", ") + "."
-			if meant := closest(string(choice), choices); meant != "" {
-				fix += fmt.Sprintf(" Did you mean `%s`?", meant)
+			words := make([]string, len(choices))
+			for i, known := range choices {
+				words[i] = string(known)
 			}
-			v.fail("Write one of %s", fix)
+			v.fail("Write one of %s.%s", core.Choices(words), core.Hint(string(choice), words))
 		}
 		return choice
 	}

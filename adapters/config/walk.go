@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"ompbot/core"
 )
 
 // reader is the state of one pass over a file.
@@ -134,7 +136,7 @@ var plainKey = regexp.MustCompile(`^[A-Za-z_ -]{1,15}$`)
 func unknownKey(name, entry value, keys []string) string {
 	typed := name.node.Value
 	before, _, glued := strings.Cut(typed, ":")
-	meant := closest(before, keys)
+	meant := core.Nearest(before, keys)
 	switch choices := strings.Join(keys, ", "); {
 	case strings.ContainsAny(typed, curlyQuotes):
 		name.fail(straightenQuotes)
@@ -167,38 +169,4 @@ func named(read func(name string, v value)) func(value) {
 			}
 		})
 	}
-}
-
-// closest returns the choice that typed is a slip for, or "".
-func closest[S ~string](typed string, choices []S) S {
-	var best S
-	least := min(3, len(typed)/3+1)
-	for _, choice := range choices {
-		if d := distance(strings.ToLower(typed), string(choice)); d < least {
-			best, least = choice, d
-		}
-	}
-	return best
-}
-
-// distance counts the letters to add, drop, change or swap to turn a into b.
-func distance(a, b string) int {
-	var older, previous []int
-	for i := range len(a) + 1 {
-		row := make([]int, len(b)+1)
-		for j := range row {
-			switch {
-			case i == 0 || j == 0:
-				row[j] = i + j
-			case a[i-1] == b[j-1]:
-				row[j] = previous[j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				row[j] = 1 + older[j-2]
-			default:
-				row[j] = 1 + min(previous[j-1], previous[j], row[j-1])
-			}
-		}
-		older, previous = previous, row
-	}
-	return previous[len(b)]
 }

@@ -168,7 +168,7 @@ func (t *tree) counterpart(dir string) (string, error) {
 	rel, _ := filepath.Rel(t.Repo.Root, dir) // both are absolute
 	inTree := filepath.Join(t.path, rel)
 	if resolved, _ := filepath.EvalSymlinks(inTree); resolved != inTree || !isDir(inTree) {
-		return "", core.Errorf(core.Invalid, "The directory `%s` is not committed, so a worktree lacks it. Commit it, or start without `isolate`.", rel)
+		return "", core.Errorf(core.Invalid, "The directory %s is not committed, so a worktree lacks it. Commit it, or start without `isolate`.", core.Typed(rel))
 	}
 	return inTree, nil
 }

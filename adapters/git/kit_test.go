@@ -34,7 +34,7 @@ func newSite(t *testing.T) *site {
 	}
 	s := &site{T: t, root: root, ws: core.Workspace{Name: "app", Path: filepath.Join(root, "my app")}}
 	s.options = git.Options{Dir: filepath.Join(root, "worktrees"), Budget: patience, Env: []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + root, "ROOT=" + root, "REPO=" + s.ws.Path, "GIT_CONFIG_NOSYSTEM=1",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + root, "ROOT=" + root, "REPO=" + s.ws.Path, "GIT_CONFIG_NOSYSTEM=1", "GIT_DEFAULT_REF_FORMAT=files",
 		"GIT_AUTHOR_NAME=U1", "GIT_AUTHOR_EMAIL=u1@example.com", "GIT_COMMITTER_NAME=U1", "GIT_COMMITTER_EMAIL=u1@example.com",
 	}}
 	s.restart()

@@ -30,8 +30,8 @@ func (c *Checkouts) Locate(ctx context.Context, ws core.Workspace, path string) 
 
 // resolve follows path one name at a time, so that no answer depends on what lies outside root.
 func resolve(ws core.Workspace, root, path string) (string, error) {
-	shown := core.Line(strings.ReplaceAll(path, "`", "'"), 200)
-	outside := core.Errorf(core.Forbidden, "`%s` does not lead to a place inside workspace `%s`. Name a directory inside it.", shown, ws.Name)
+	shown := core.Typed(path)
+	outside := core.Errorf(core.Forbidden, "%s does not lead to a place inside workspace `%s`. Name a directory inside it.", shown, ws.Name)
 	if filepath.IsAbs(path) {
 		base := root
 		if within(ws.Path, path) {
@@ -53,11 +53,11 @@ func resolve(ws core.Workspace, root, path string) (string, error) {
 		}
 		switch {
 		case err != nil:
-			return "", core.Errorf(core.NotFound, "There is no directory `%s` in workspace `%s`. Check the spelling.", shown, ws.Name)
+			return "", core.Errorf(core.NotFound, "There is no directory %s in workspace `%s`. Check the spelling.", shown, ws.Name)
 		case !isDir(dir):
-			return "", core.Errorf(core.Invalid, "`%s` is not a directory. Name the directory that holds the file.", shown)
+			return "", core.Errorf(core.Invalid, "%s is not a directory. Name the directory that holds the file.", shown)
 		case strings.Contains(strings.ToLower(strings.TrimPrefix(dir, root))+"/", "/.git/"):
-			return "", core.Errorf(core.Forbidden, "`%s` is one of Git's own directories. Name one that holds the project's files.", shown)
+			return "", core.Errorf(core.Forbidden, "%s is one of Git's own directories. Name one that holds the project's files.", shown)
 		}
 	}
 	return dir, nil

@@ -16,8 +16,8 @@ import (
 	"ompbot/core"
 )
 
-// workerVariable is in the environment of every process that a bot started.
-const workerVariable = "OMPBOT_WORKER"
+// workerVariable is in the environment of every process that adapters/process started.
+const workerVariable = "OMPBOT_PROCESS"
 
 // A client is a running omp. It records where it runs, but not which session it has open.
 type client struct {

@@ -1,0 +1,287 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"ompbot/core"
+)
+
+const secret = "hunter2hunter2hunter2"
+
+func getenv(name string) (string, bool) {
+	value, ok := map[string]string{
+		"HOME": "/home/u", "EMPTY": "", "TOKEN": secret, "COPY": secret, "TRICKY": "a: [${HOME}] #b",
+		"SLACK_BOT_TOKEN": "xoxb-" + secret, "SLACK_APP_TOKEN": "xapp-" + secret + "\n", "DISCORD_TOKEN": "d" + secret, "LEAD_TOKEN": "l" + secret,
+	}[name]
+	return value, ok
+}
+
+func mustParse(t *testing.T, text string) Config {
+	t.Helper()
+	config, mistakes := parse([]byte(text), "/etc/bot/config.yaml", getenv)
+	if len(mistakes) > 0 {
+		t.Fatalf("%+v in\n%s", mistakes, text)
+	}
+	return config
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmp.Transformer("reveal", core.Secret.Reveal), cmp.Transformer("zone", (*time.Location).String)); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+const everything = `data_dir: ~/state
+slack: {bot_token: "${SLACK_BOT_TOKEN}", app_token: "${SLACK_APP_TOKEN}", api_url: "http://127.0.0.1:1/api"}
+discord:
+  token: ${DISCORD_TOKEN}
+http: {listen: ":0", web: true}
+access:
+  admins: [U01]
+  approvers: ["18446744073709551617"]
+  users: [U03, S04]
+workspaces:
+  web:
+    path: ../web
+  app:
+    path: /srv/app
+    channels: [C01]
+    model: sim/vendor/tiny:free
+    approval_mode: always-ask
+    isolate: false
+    web: true
+    setup: echo $PWD $${HOME} ${TRICKY}
+    copy: [./.env, "*/node_modules/"]
+omp: {command: bin/omp, env: [MY_KEY], session_dir: omp}
+approvals: {timeout: 36h, decline: true}
+limits: {workers: 10, idle_close: 90s, spares: 0}
+digests:
+  - {conversation: "slack:C01", when: "weekdays 9:00"}
+  - {conversation: "discord:2", when: "0 9 * * *", tz: UTC}
+timezone: Europe/Berlin
+agents:
+  Oracle: {purpose: Thinks., prompt: Think., read_only: false, web: true, models: [], thinking: "off"}
+disabled_agents: [Momus]
+clients:
+  lead: {token: "${TOKEN}", conversation: "web:general"}
+`
+
+func TestEveryKey(t *testing.T) {
+	berlin, _ := time.LoadLocation("Europe/Berlin")
+	got := mustParse(t, everything)
+	same(t, got, Config{
+		File: "/etc/bot/config.yaml", DataDir: "/home/u/state",
+		Slack:   &Slack{core.NewSecret("xoxb-" + secret), core.NewSecret("xapp-" + secret), "http://127.0.0.1:1/api/"},
+		Discord: &Discord{core.NewSecret("d" + secret), "https://discord.com"},
+		HTTP:    HTTP{":0", true},
+		Access:  Access{[]core.UserID{"U01"}, []core.UserID{"18446744073709551617"}, []core.UserID{"U03", "S04"}},
+		Workspaces: []core.Workspace{{
+			Name: "app", Path: "/srv/app", Channels: []string{"C01"}, Model: "sim/vendor/tiny:free", Mode: core.AskAlways, Isolate: new(false),
+			Web: true, Setup: "echo $PWD ${HOME} a: [${HOME}] #b", Copy: []string{".env", "*/node_modules"},
+		}, {Name: "web", Path: "/etc/web", Mode: core.AskAlways}},
+		OMP:            OMP{"/etc/bot/bin/omp", []string{"MY_KEY"}, OwnHistory},
+		Approvals:      Approvals{36 * time.Hour, true},
+		Limits:         Limits{10, 90 * time.Second, 0},
+		Timezone:       berlin,
+		Digests:        []Digest{{"slack:C01", "weekdays 9:00", 26, berlin}, {"discord:2", "0 9 * * *", 27, time.UTC}},
+		Agents:         map[string]Agent{"oracle": {"Thinks.", "Think.", new(false), new(true), []string{}, "off"}},
+		DisabledAgents: []string{"momus"},
+		Clients:        map[string]Client{"lead": {core.NewSecret(secret), "web:general"}},
+	})
+	same(t, got.Secrets(), []core.Secret{got.Slack.BotToken, got.Slack.AppToken, got.Discord.Token, core.NewSecret(secret)})
+	if printed := fmt.Sprintf("%+v %#v %#v", got, got, got.Slack); strings.Contains(printed, secret) {
+		t.Errorf("a token is printed: %s", printed)
+	}
+}
+
+func TestOtherSpellingsMeanTheSame(t *testing.T) {
+	want := mustParse(t, everything)
+	for _, swap := range [][2]string{
+		{"\n", "\r\n"}, {"\n", "  \n"}, {"data_dir", "\ufeffdata_dir"}, {" ", "\u00a0"}, {": ", ":\t"},
+		{"true", "Yes"}, {"false", "OFF"}, {"always-ask", "Always_Ask"}, {`"off"`, "Off"}, {"UTC", "utc"}, {"slack:C01", "Slack:C01"},
+		{`"18446744073709551617"`, "18446744073709551617"}, {"[U01]", "U01"}, {"[C01]", "C01"},
+		{"36h", "1d12h"}, {"90s", "1M 30S"}, {"10", `"10"`}, {"10", "010"}, {`general"}` + "\n", `general"}` + "\n---\n"},
+	} {
+		t.Run(fmt.Sprintf("%q", swap), func(t *testing.T) {
+			same(t, mustParse(t, strings.ReplaceAll(everything, swap[0], swap[1])), want)
+		})
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	want := Config{
+		DataDir: "/home/u/.local/state/ompbot", HTTP: HTTP{"127.0.0.1:8787", true}, OMP: OMP{Command: "omp"},
+		Workspaces: []core.Workspace{{Name: "bot", Path: "/etc/bot", Mode: core.AskAlways}},
+		Approvals:  Approvals{Timeout: 72 * time.Hour}, Limits: Limits{8, 30 * time.Minute, 1}, Timezone: time.UTC,
+		Agents: map[string]Agent{}, Clients: map[string]Client{},
+	}
+	same(t, Default("/etc/bot", getenv), want)
+	want.File = "/etc/bot/config.yaml"
+	for _, text := range []string{"", "# nothing\n", "---\n", "slack:\naccess:\n  users:\nworkspaces: {}"} {
+		same(t, mustParse(t, text), want)
+	}
+	if got := mustParse(t, "discord: {token: abc}"); got.HTTP.Web || got.Workspaces != nil {
+		t.Errorf("with a chat platform: %+v", got)
+	}
+	same(t, Default("/srv/My App (2)", getenv).Workspaces[0].Name, "My-App-2")
+	same(t, Default("/", getenv).Workspaces[0].Name, "default")
+	same(t, Default("/", func(string) (string, bool) { return "/state", true }).DataDir, "/state/ompbot")
+}
+
+func TestMistakes(t *testing.T) {
+	const app = "workspaces:\n  app:\n    path: .\n    "
+	for text, want := range map[string]string{
+		"```yaml\nlimits: {}\n```":                      "1: code fence",
+		"limtis: {}":                                    `1: Unknown key "limtis". Did you mean ` + "`limits`",
+		"budgets: {daily: 1}":                           `1: Unknown key "budgets"`,
+		"slack:\n  Bot-Token: a\n  app_token: b":        "2: Did you mean `bot_token`",
+		"discord: {token:SECRET}":                       "1: space after the colon of `token:`",
+		"discord: {token: a,SECRET}":                    "1: Unknown key",
+		"discord: SECRET":                               "1: Expected keys",
+		"SECRET":                                        "1: Expected keys",
+		"slack:\n  bot_token: SECRET":                   "1: Add `app_token`",
+		"slack: {bot_token: xapp-SECRET, app_token: b}": "1: starts with `xoxb-`",
+		"discord:\n  token: ${UNSET}":                   "2: UNSET is not set",
+		"discord:\n  token: ${EMPTY}":                   "2: EMPTY is empty",
+		"discord:\n  token: ${SECRET":                   "2: as `${NAME}`",
+		"discord:\n  token: $TOKEN":                     "2: needs braces",
+		"discord:\n  token: Bot SECRET":                 "2: without `Bot`",
+		"discord:\n  token: SECRET\u200b":               "2: invisible",
+		"discord:\n  token: “SECRET”":                   "2: curly quotes",
+		"discord:\n  token: *SECRET":                    "2: in quotes",
+		"discord:\n  token: !SECRET":                    "2: needs quotes",
+		"discord:\n  token: \"SECRET\n\nhttp:\n":        "2: not valid YAML",
+		"discord:\n\ttoken: SECRET":                     "2: with a tab",
+		"\ndiscord: {token: ${TOKEN}}":                  "2: needs quotes",
+		"\ndiscord: {token: “${TOKEN}”}":                "2: curly quotes",
+		"limits:\n  workers: 1\n spares: 1":             "3: indentation",
+		"\n# caf\xe9":                                   "2: UTF-8",
+		"limits: {}\n---\nhttp: {}":                     "2: second YAML document",
+		"limits: {}\nlimits: {}":                        "2: already on line 1",
+		"agents:\n  a: {}\n  A: {}":                     "3: already on line 2",
+		"agents:\n  a: &a {}\n  b: {<<: *a}":            "3: Merge keys",
+		"agents:\n  my agent: {}":                       "2: A name is",
+		"limits: {workers: 0}":                          "1: from 1 to",
+		"limits: {workers: [1]}":                        "1: single value",
+		"limits: {idle_close: 30}":                      "1: with its unit",
+		"approvals: {timeout: 0d}":                      "1: above zero",
+		"approvals: {decline: SECRET}":                  "1: `true` or `false`",
+		"timezone: Local":                               "1: IANA",
+		"timezone: Mars/SECRET":                         "1: IANA",
+		"data_dir: ~other/x":                            "1: full path",
+		"http: {listen: 8787}":                          "1: a host and a port",
+		"http: {web: false}":                            "1: nobody could reach",
+		"access:\n  users: U1, U2":                      "2: as a list",
+		"access:\n  users: [1.23E+17]":                  "2: Write ids",
+		"access:\n  users: [@someone]":                  "2: by id",
+		"workspaces:\n  app:\n":                         "2: Add `path`",
+		app + "channels: #general":                      "4: at least one channel",
+		app + "channels: []":                            "4: at least one channel",
+		app + "channels: slack:C01":                     "4: no `#` or platform",
+		app + "approval_mode: yollo":                    "4: Did you mean `yolo`",
+		app + "approval_mode:":                          "4: value is missing",
+		app + "model: sonnet":                           "4: `provider/id`",
+		app + "copy: ../.env":                           "4: inside the workspace",
+		app + "copy: a/**/b":                            "4: `**`",
+		app + "copy: a[":                                "4: unclosed",
+		"omp: {env: KEY=SECRET}":                        "1: only the names",
+		"omp: {env: \"${TOKEN}\"}":                      "1: only the names",
+		"omp: {command: npx omp}":                       "1: one program",
+
+		"omp: {env: TOKEN}\ndiscord: {token: \"x${TOKEN}\"}":                  "1: TOKEN holds `discord.token`",
+		"omp: {env: COPY}\ndiscord: {token: \"${TOKEN}\"}":                    "1: COPY holds `discord.token`",
+		"discord: {token: a, api_url: \"https://u:SECRET@h\"}":                "1: no password",
+		"discord: {token: a, api_url: \"https://h/api/v9\"}":                  "1: only the scheme and the host",
+		"digests: {conversation: C01, when: x}":                               "1: the platform",
+		"digests: {conversation: \"slack:C01\", when: x}":                     "1: no `slack` section",
+		"clients:\n  a: {token: short, conversation: \"web:x\"}":              "2: at least 16",
+		"clients:\n  a: &a {token: SECRET, conversation: \"web:x\"}\n  b: *a": "2: same token as `clients.a.token`",
+	} {
+		_, got := parse([]byte(strings.ReplaceAll(text, "SECRET", secret)), "/c.yaml", getenv)
+		line, words, _ := strings.Cut(want, ": ")
+		if len(got) != 1 || fmt.Sprint(got[0].Line) != line || !strings.Contains(got[0].Problem, words) || strings.Contains(fmt.Sprint(got), "hunter") {
+			t.Errorf("%q:\n got %+v\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestLoadReportsEveryMistakeInOrder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	_, err := Load("c.yaml", getenv)
+	same(t, core.CodeOf(err), core.NotFound)
+	for _, path := range []string{".", "/dev/zero"} {
+		_, err = Load(path, getenv)
+		same(t, core.CodeOf(err), core.Invalid)
+	}
+	if err := os.WriteFile("c.yaml", []byte("http: {web: no}\nlimit: {}\nlimits: {spares: -1}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err = Load("c.yaml", getenv)
+	if _, ok := errors.AsType[*Error](err); !ok {
+		t.Fatalf("got %v", err)
+	}
+	same(t, err.Error(), "c.yaml:1: http.web: With no web chat, nobody could reach the bot. Add `slack` or `discord`, or remove this key.\n"+
+		"c.yaml:2: Unknown key \"limit\". Did you mean `limits`?\n"+
+		"c.yaml:3: limits.spares: Write a whole number from 0 to 16.")
+}
+
+func TestExample(t *testing.T) {
+	const example = "../../config.example.yaml"
+	got, err := Load(example, getenv)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, got.Workspaces, []core.Workspace{{Name: "app", Path: "/srv/app", Mode: core.AskAlways, Isolate: new(true)}})
+	same(t, filepath.IsAbs(got.File), true)
+
+	text, _ := os.ReadFile(example)
+	all := mustParse(t, regexp.MustCompile(`(?m)^( *)# ( *(- )?\w+:)`).ReplaceAllString(string(text), "$1$2"))
+	same(t, []int{len(all.Secrets()), len(all.Agents), len(all.Digests)}, []int{4, 2, 1})
+}
+
+// The messages for unknown keys say which keys there are, so a new one cannot be missed.
+func TestEveryKeyIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for prefix, text := range map[string]string{
+		"": "%s", "slack.": "slack: %s", "discord.": "discord: %s", "http.": "http: %s", "access.": "access: %s", "omp.": "omp: %s",
+		"approvals.": "approvals: %s", "limits.": "limits: %s", "digests[].": "digests: %s",
+		"workspaces.NAME.": "workspaces: {a: %s}", "agents.NAME.": "agents: {a: %s}", "clients.NAME.": "clients: {a: %s}",
+	} {
+		_, mistakes := parse(fmt.Appendf(nil, text, "{zzzzzz: 1}"), "/c.yaml", getenv)
+		_, keys, _ := strings.Cut(strings.TrimSuffix(mistakes[0].Problem, "."), "the keys here are ")
+		for key := range strings.SplitSeq(keys, ", ") {
+			if !regexp.MustCompile("\\| `" + regexp.QuoteMeta(prefix+key) + "[`.[]").Match(page) {
+				t.Errorf("%s%s is not documented", prefix, key)
+			}
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(everything)
+	f.Add("access: &a {users: [*a]}\n? [x]\n: !!binary y")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, mistakes := parse([]byte(text), "/c.yaml", getenv)
+		for _, m := range mistakes {
+			if m.Line < 1 || strings.Contains(m.Problem, secret) && !strings.Contains(text, secret) {
+				t.Errorf("bad report: %+v", m)
+			}
+		}
+		if mistakes == nil && (!filepath.IsAbs(got.DataDir) || got.Limits.Workers < 1 || got.Timezone == nil) {
+			t.Errorf("bad config: %+v", got)
+		}
+	})
+}
