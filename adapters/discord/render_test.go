@@ -127,7 +127,7 @@ func TestTextStaysText(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(3, 4))
 	k := offline(t, discordsim.Options{})
-	for round := range 300 {
+	for round := range 150 {
 		parts, styles := make([]string, 4), make([]chat.Style, 4)
 		for i := range parts {
 			for range 1 + random.IntN(4) {

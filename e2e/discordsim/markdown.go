@@ -28,7 +28,6 @@ func Read(markdown string) Reading {
 
 var (
 	linePrefix = regexp.MustCompile(`^( *)(-#|#{1,3}|>>>|>|[-*]|\d+\.) `)
-	plainRun   = regexp.MustCompile(`^[^\\\x60<\[*_~|:@h\n]+`)
 	escaped    = regexp.MustCompile(`^\\([^0-9A-Za-z\s])`)
 	codeBlock  = regexp.MustCompile("(?is)^```(?:[a-z0-9_+.#-]+\n)?\n*([^\n].*?)\n*```")
 	mention    = regexp.MustCompile(`^<(?:@!?(&?\d+)|#\d+|a?:\w+:\d+|/[\w ]+:\d+)>`)
@@ -56,7 +55,8 @@ func (r *reader) show(kind, text string) {
 
 func (r *reader) read(text string, lineStart bool) {
 	for text != "" {
-		if prefix := linePrefix.FindStringSubmatch(text); lineStart && prefix != nil {
+		if lineStart && linePrefix.MatchString(text) {
+			prefix := linePrefix.FindStringSubmatch(text)
 			switch mark := prefix[2]; {
 			case mark == "-#":
 				r.show("small", "")
@@ -72,13 +72,15 @@ func (r *reader) read(text string, lineStart bool) {
 			text = text[len(prefix[0]):]
 			continue
 		}
-		n := r.token(text)
-		if n == 0 {
-			n = r.enclosed(text)
+		n := 0
+		if strings.ContainsAny(text[:1], "\\`<[*_~|:@") || strings.HasPrefix(text, "http") {
+			if n = r.token(text); n == 0 {
+				n = r.enclosed(text)
+			}
 		}
 		if n == 0 {
-			n = max(1, len(plainRun.FindString(text)))
-			r.out.WriteString(text[:n])
+			n = 1
+			r.out.WriteByte(text[0])
 		}
 		lineStart, text = text[n-1] == '\n', text[n:]
 	}
