@@ -84,7 +84,7 @@ func (c *conversation) run(frames <-chan *frame, jobs <-chan func(*conversation)
 		case <-c.rematch:
 			c.match()
 		case <-c.overdue:
-			c.checkStarted()
+			c.checkStalled()
 		}
 	}
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// maxDiffFile is the largest file that a diff is made for.
-const maxDiffFile = 1 << 20
+// The largest file, and the most changes to it, that a diff is made for.
+const (
+	maxDiffFile = 1 << 20
+	maxHunks    = 200
+)
 
 // editDiff returns the unified diff that an edit will make. It is empty unless that is
 // certain, and the edit must then be shown as it was written.
@@ -121,6 +124,9 @@ func applyHunks(old, section string) (string, bool) {
 		}
 	}
 	slices.SortFunc(hunks, func(a, b hunk) int { return cmp.Compare(a.from, b.from) })
+	if len(hunks) > maxHunks {
+		return "", false
+	}
 	var result []string
 	next := 0
 	for i, h := range hunks {
@@ -158,7 +164,7 @@ func parseHunk(row string, count int) (h hunk, ok bool) {
 }
 
 // invitesRepair reports a hunk that omp may take for a slip and correct: one that repeats
-// its neighbours, unbalances brackets, or is indented unlike the place where it goes.
+// its neighbours, unbalances brackets or tags, or is indented unlike the place where it goes.
 func (h hunk) invitesRepair(lines []string) bool {
 	before, old, after := lines[:h.from], lines[h.from:h.to], lines[h.to:]
 	if balance(h.body) != balance(old) {
@@ -167,9 +173,9 @@ func (h hunk) invitesRepair(lines []string) bool {
 	if h.cut {
 		return false
 	}
+	body := indentation(h.body)
 	if len(old) == 0 {
-		return len(after) > 0 && indent(h.body) < indent(lines[max(h.from-1, 0):]) ||
-			indent(after) < indent(h.body) && len(before) > 0 && indent(before[len(before)-1:]) < indent(h.body)
+		return len(before) > 0 && len(after) > 0 && body.least < indentation(before).last
 	}
 	same := func(a, b string) bool { return strings.TrimSpace(a) == strings.TrimSpace(b) }
 	for n := 1; n <= len(h.body); n++ {
@@ -178,23 +184,31 @@ func (h hunk) invitesRepair(lines []string) bool {
 			return true
 		}
 	}
-	return indent(h.body) != indent(old)
+	return body != indentation(old)
 }
 
-func balance(lines []string) (open [3]int) {
+// balance counts the brackets that stay open, and the closing tags.
+func balance(lines []string) (counts [4]int) {
 	text := strings.Join(lines, "\n")
 	for i, pair := range []string{"()", "[]", "{}"} {
-		open[i] = strings.Count(text, pair[:1]) - strings.Count(text, pair[1:])
+		counts[i] = strings.Count(text, pair[:1]) - strings.Count(text, pair[1:])
 	}
-	return open
+	counts[3] = strings.Count(text, "</")
+	return counts
 }
 
-// indent is that of the first line that is not blank.
-func indent(lines []string) int {
+// indents are taken over the lines that are not blank.
+type indents struct{ first, last, least int }
+
+func indentation(lines []string) indents {
+	var widths []int
 	for _, line := range lines {
 		if text := strings.TrimLeft(line, " \t"); text != "" {
-			return len(line) - len(text)
+			widths = append(widths, len(line)-len(text))
 		}
 	}
-	return 0
+	if len(widths) == 0 {
+		return indents{}
+	}
+	return indents{widths[0], widths[len(widths)-1], slices.Min(widths)}
 }

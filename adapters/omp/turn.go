@@ -21,8 +21,10 @@ type turn struct {
 	// unread counts messages that we have sent and the agent has not yet been shown.
 	unread     int
 	lastPrompt string           // the id of the last message that omp accepted
-	overdue    <-chan time.Time // set while an accepted message has not begun a run
+	overdue    <-chan time.Time // set while the turn waits for a run to begin
+	runs       int              // how many have begun
 
+	retryAt  time.Time // omp looks idle until then
 	activity string
 	last     reply
 	lost     string // why a message failed after omp had accepted it
@@ -41,16 +43,26 @@ func (c *conversation) send(cmd command, done func(result)) {
 	if redirect {
 		c.redirects++
 	}
+	// A queued steer would start its own run first, and omp would then refuse the new prompt.
+	if redirect && c.queued() {
+		c.abort(c.startOver)
+		cmd.Type, cmd.StreamingBehavior = "prompt", "steer"
+	} else if redirect {
+		c.unread = 0 // a prompt that has not begun its run is dropped
+	}
 	cmd.ID = c.newID()
 	wasStopped := c.stopped
 	c.prompted, c.stopped = true, false
 	c.unread++
 	c.request(cmd, func(r result) {
+		if cmd.Type == "abort_and_prompt" {
+			c.startOver(r)
+		}
 		if redirect {
 			c.redirects--
 		}
 		if r.err == nil {
-			c.accepted(cmd.ID, redirect, r)
+			c.accepted(cmd.ID, r)
 		} else {
 			c.unread, c.stopped = max(c.unread-1, 0), c.stopped || wasStopped
 			if redirect && !c.running && !c.interrupting() {
@@ -64,14 +76,18 @@ func (c *conversation) send(cmd command, done func(result)) {
 	}
 }
 
-func (c *conversation) accepted(id string, redirect bool, r result) {
-	c.lastPrompt = id
-	c.startTurn()
-	if redirect {
+// startOver forgets the run that a redirect has aborted.
+func (c *conversation) startOver(r result) {
+	if r.err == nil {
 		c.deliverAnswer()
 		c.dropCalls()
 		c.running, c.last = false, reply{}
 	}
+}
+
+func (c *conversation) accepted(id string, r result) {
+	c.lastPrompt = id
+	c.startTurn()
 	if !c.running {
 		c.overdue = time.After(c.patience)
 	}
@@ -86,7 +102,7 @@ func (c *conversation) accepted(id string, redirect bool, r result) {
 func (c *conversation) cancel(done func(result)) {
 	c.stopped = true
 	c.aborts++
-	c.request(command{Type: "abort"}, func(r result) {
+	c.abort(func(r result) {
 		c.aborts--
 		if r.err == nil {
 			c.running = false
@@ -99,19 +115,28 @@ func (c *conversation) cancel(done func(result)) {
 		}
 		done(r)
 	})
-	// An abort leaves omp's queues alone: a steer would start a run by itself, and a
-	// follow-up would come back after the next message. Reopening the session empties them.
-	if c.unread > 0 && c.stored && c.file != "" {
-		c.unread = 0
-		c.request(command{Type: "switch_session", SessionPath: c.file}, func(r result) { c.running = c.running && r.err != nil })
-	}
 	c.dismissDialogs()
 }
+
+// abort also empties omp's queues, which its own command leaves alone: a steer would start a
+// run by itself, and a follow-up would come back later. Only reopening the session does that.
+func (c *conversation) abort(done func(result)) {
+	reopen := c.queued() && c.stored && c.file != ""
+	c.unread = 0
+	c.request(command{Type: "abort"}, done)
+	if reopen {
+		c.request(command{Type: "switch_session", SessionPath: c.file}, func(r result) { c.running = c.running && r.err != nil })
+	}
+}
+
+// queued reports whether a message waits in omp behind another.
+func (c *conversation) queued() bool { return c.unread > 1 || c.unread == 1 && c.running }
 
 func (c *conversation) interrupting() bool { return c.aborts > 0 || c.redirects > 0 }
 
 func (c *conversation) agentStarted() {
-	c.running, c.stored, c.overdue = true, true, nil
+	c.running, c.stored, c.overdue, c.retryAt = true, true, nil, time.Time{}
+	c.runs++
 	switch {
 	case c.aborts > 0:
 	case c.stopped:
@@ -127,6 +152,7 @@ func (c *conversation) agentEnded(terminal bool) {
 	case !terminal:
 		c.deliverAnswer()
 		c.working("Waiting for background work")
+		c.overdue = time.After(c.patience / 10)
 	case c.redirects > 0:
 		c.running = false
 	default:
@@ -163,15 +189,20 @@ func (c *conversation) promptEnded(f *frame) {
 	c.endTurn()
 }
 
-// checkStarted ends a turn whose message omp accepted and then dropped without a word.
-func (c *conversation) checkStarted() {
+// checkStalled ends a turn that omp has silently given up: it can drop a message that
+// it has accepted, and after compacting it can announce a further run that never comes.
+func (c *conversation) checkStalled() {
 	c.overdue = nil
-	prompt := c.lastPrompt
+	prompt, runs := c.lastPrompt, c.runs
 	c.request(command{Type: "get_state"}, func(r result) {
 		switch s := decodeState(r.data); {
-		case !c.open || c.running || prompt != c.lastPrompt:
-		case r.err != nil || s.IsStreaming || s.IsCompacting:
+		case !c.open || runs != c.runs:
+		case r.err != nil || s.IsStreaming || s.IsCompacting || s.HasPendingAsyncWork || prompt != c.lastPrompt || c.interrupting(),
+			time.Now().Before(c.retryAt):
 			c.overdue = time.After(c.patience)
+		case c.running:
+			c.running = false
+			c.endTurn()
 		default:
 			c.promptFailed("omp accepted the message but did not start on it. Send it again.")
 		}
@@ -238,6 +269,7 @@ func (c *conversation) messageEnded(m message) {
 }
 
 func (c *conversation) retrying(f *frame) {
+	c.retryAt = time.Now().Add(time.Duration(f.DelayMs)*time.Millisecond + c.patience)
 	c.working(fmt.Sprintf("Retrying (%d of %d): %s", f.Attempt, f.MaxAttempts, clean(f.ErrorMessage)))
 }
 

@@ -1,6 +1,7 @@
 package omp
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -54,6 +55,7 @@ type frame struct {
 	Message                  message
 	IsTerminal               *bool
 	Attempt, MaxAttempts     int
+	DelayMs                  float64
 	ErrorMessage, FinalError string
 	To                       string
 
@@ -154,6 +156,7 @@ type state struct {
 	SessionFile               string
 	MessageCount              int
 	IsStreaming, IsCompacting bool
+	HasPendingAsyncWork       bool
 	TodoPhases                []phase
 }
 
@@ -162,8 +165,9 @@ func decodeState(data json.RawMessage) (s state) {
 	return s
 }
 
+// settings says "off" where omp, for a model that does not think, says that or nothing.
 func (s state) settings() core.Settings {
-	return core.Settings{Model: s.Model.selector(), Thinking: s.ThinkingLevel}
+	return core.Settings{Model: s.Model.selector(), Thinking: cmp.Or(s.ThinkingLevel, "off")}
 }
 
 // decode reports whether data is JSON. It passes over fields of an unexpected type,

@@ -89,7 +89,7 @@ func (w *worker) run(log *slog.Logger) {
 	exited := core.Exited{Exit: w.child.Wait()}
 	if fault != nil {
 		exited.Reason = fault.Error() + ", so it was stopped"
-	} else if !asked {
+	} else if !asked || exited.Exit.Code != 0 && exited.Exit.Signal == "" {
 		exited.Reason = strings.TrimSuffix("omp ended unexpectedly ("+describeExit(exited.Exit)+"): "+causeIn(w.child.Stderr()), ": ")
 	}
 	log.Debug("omp ended", "code", exited.Exit.Code, "signal", exited.Exit.Signal)
