@@ -26,7 +26,8 @@ var (
 // or span, and nothing live but web links, each of which shows where it leads.
 func Parse(source string) []chat.Block {
 	source = strings.ToValidUTF8(source, "\uFFFD")
-	d := document{source: []byte(source)}
+	// goldmark can miss the last character of a line that has no end.
+	d := document{source: []byte(strings.TrimSuffix(source, "\n") + "\n")}
 	d.children(grammar.Parse(text.NewReader(d.source)), nesting{})
 	d.endList()
 	if bare := strings.TrimSpace(source); len(d.blocks) == 0 && bare != "" {
@@ -105,7 +106,7 @@ func (d *document) list(list *ast.List, in nesting) {
 func (d *document) writtenNumber(item ast.Node) int {
 	match := itemNumber.FindSubmatch(d.source[min(max(item.Pos(), 0), len(d.source)):])
 	if match == nil {
-		return item.Parent().(*ast.List).Start //nolint:forcetypeassert // An item lies in a list.
+		return item.Parent().(*ast.List).Start
 	}
 	number, _ := strconv.Atoi(string(match[1]))
 	return number
@@ -148,7 +149,7 @@ func (d *document) quote(words chat.Text, marker *chat.Item) {
 	if last := len(d.blocks) - 1; last >= 0 {
 		if open, ok := d.blocks[last].(chat.Quote); ok {
 			d.blocks = d.blocks[:last]
-			quote.Text = append(open.Text, chat.Span{Text: "\n"}) //nolint:gocritic // The block is replaced.
+			quote.Text = append(open.Text, chat.Span{Text: "\n"})
 		}
 	}
 	if marker != nil {

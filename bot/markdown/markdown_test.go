@@ -2,6 +2,7 @@ package markdown_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"runtime"
 	"strings"
@@ -225,27 +226,44 @@ func FuzzParseAndSplit(f *testing.F) {
 	for _, example := range examples {
 		f.Add(example.source, uint8(9))
 	}
-	f.Fuzz(func(t *testing.T, source string, size uint8) {
-		blocks := markdown.Parse(source)
-		checkSpans(t, blocks)
-		checkLinks(t, blocks)
-		// No markup uses these letters, except in an entity.
-		for _, letter := range []string{"a", "b", "é"} {
-			if !strings.Contains(source, "&") && strings.Contains(source, letter) && !strings.Contains(show(blocks), letter) {
-				t.Fatalf("%q is lost from %q", letter, show(blocks))
-			}
+	f.Fuzz(checkProperties)
+}
+
+func TestMixedMarkup(t *testing.T) {
+	pieces := []string{
+		"a", "b", "é", " ", "  ", "\t", "\n", "\n", "\n\n", "\r\n", "- ", "1. ", "0) ", ">", "# ", "|", "\n-|-\n", "---", "===",
+		"*", "**", "_", "~~", "`", "```", "\\", "[", "![", "]", "](", ")", "[x] ", "<", `"`, "http://c.test", "](http://c.test)",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 10_000 {
+		var source strings.Builder
+		for range random.IntN(16) {
+			source.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		fits := within(int(size) + utf8.UTFMax)
-		var joined strings.Builder
-		for _, part := range markdown.Split(blocks, fits) {
-			if checkSpans(t, part); len(part) == 0 || !fits(part) {
-				t.Fatalf("the part %q does not fit", show(part))
-			}
-			joined.WriteString(words(part))
+		checkProperties(t, source.String(), uint8(random.IntN(30)))
+	}
+}
+
+func checkProperties(t *testing.T, source string, size uint8) {
+	blocks := markdown.Parse(source)
+	checkSpans(t, blocks)
+	checkLinks(t, blocks)
+	// No markup uses these letters, except in an entity.
+	for _, letter := range []string{"a", "b", "é"} {
+		if !strings.Contains(source, "&") && strings.Contains(source, letter) && !strings.Contains(show(blocks), letter) {
+			t.Fatalf("%q lost %q: %q", source, letter, show(blocks))
 		}
-		squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
-		if squeeze(joined.String()) != squeeze(words(blocks)) {
-			t.Fatalf("split %q into %q", words(blocks), joined.String())
+	}
+	fits := within(int(size) + utf8.UTFMax)
+	var joined strings.Builder
+	for _, part := range markdown.Split(blocks, fits) {
+		if checkSpans(t, part); len(part) == 0 || !fits(part) {
+			t.Fatalf("the part %q does not fit", show(part))
 		}
-	})
+		joined.WriteString(words(part))
+	}
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
+	if squeeze(joined.String()) != squeeze(words(blocks)) {
+		t.Fatalf("split %q into %q", words(blocks), joined.String())
+	}
 }
