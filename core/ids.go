@@ -54,6 +54,9 @@ func (c Conversation) Channel() string {
 	return channel
 }
 
+// LocalChannel is the channel of the operator's own conversations, on the machine itself.
+const LocalChannel = "local"
+
 // Place is a conversation's top level, or one of its threads.
 type Place struct {
 	Conversation Conversation `json:"conversation"`

@@ -28,7 +28,6 @@ type NewsKind string
 const (
 	CardNews     NewsKind = "card"     // a session began; its key is the session's id
 	ApprovalNews NewsKind = "approval" // a call waits
-	ReminderNews NewsKind = "reminder" // it still waits
 	TurnNews     NewsKind = "turn"     // an answer, or a turn that ended without one
 	EndNews      NewsKind = "end"      // a session ended, and left something to do
 	NoticeNews   NewsKind = "notice"
@@ -102,3 +101,6 @@ type Section struct {
 func (d Digest) Empty() bool {
 	return d.Waiting.Total+d.Troubled.Total+d.Unmerged.Total+d.Running.Total+d.Finished.Total+len(d.Spend) == 0
 }
+
+// EndKey is the key of a session's EndNews.
+func EndKey(id SessionID) string { return "end-" + string(id) }

@@ -6,9 +6,12 @@ type Session struct {
 	// File is the engine's session file.
 	File string `json:"file,omitempty"`
 	// Source is the directory that was asked for. Dir is its twin in the worktree, if there is one.
-	Source string `json:"source"`
+	Source   string `json:"source"`
+	Isolated bool   `json:"isolated,omitempty"`
 	// Ping lists whom its approvals notify.
 	Ping []UserID `json:"ping,omitempty"`
+	// Worked says that the model has answered at least once, so its file must exist.
+	Worked bool `json:"worked,omitempty"`
 	// Brief closes it as soon as its turn ends.
 	Brief bool `json:"brief,omitempty"`
 	// EditsAllowedBy names who let it edit its own directory unasked.
@@ -17,8 +20,17 @@ type Session struct {
 	EndedBy        string    `json:"endedBy,omitempty"`
 	ResumedFrom    SessionID `json:"resumedFrom,omitempty"`
 	ResumedAs      SessionID `json:"resumedAs,omitempty"`
+	// Unread are the messages that the agent has accepted and not yet read.
+	// They are sent again if it is parked first.
+	Unread []Unread `json:"unread,omitempty"`
 	// Told counts its news, to give each a key of its own.
 	Told int `json:"told"`
+}
+
+// Unread is a message in the agent's queue.
+type Unread struct {
+	Text string   `json:"text"`
+	Mode SendMode `json:"mode"`
 }
 
 // Mode is the approval mode that it runs under.
@@ -54,8 +66,21 @@ type Change struct {
 	Audit     []AuditEntry
 	Spend     []Spend
 	Grants    []Grant
-	// Prompt and Answer, when set, are the first session's first prompt and last answer, whole.
-	Prompt, Answer string
+	// Schedules replace those that still exist.
+	Schedules []Schedule
+	// Prompt, when set, is the first session's opening prompt, whole.
+	Prompt string
+}
+
+// Add appends another change's writes.
+func (c *Change) Add(more Change) {
+	c.Sessions = append(c.Sessions, more.Sessions...)
+	c.Approvals = append(c.Approvals, more.Approvals...)
+	c.News = append(c.News, more.News...)
+	c.Audit = append(c.Audit, more.Audit...)
+	c.Spend = append(c.Spend, more.Spend...)
+	c.Grants = append(c.Grants, more.Grants...)
+	c.Schedules = append(c.Schedules, more.Schedules...)
 }
 
 // Spend is what one person's workers used of one model in one conversation.

@@ -22,7 +22,7 @@ type Request struct {
 	Isolate *bool
 	// Worktree is one to carry on in, if it is still there.
 	Worktree *core.Worktree
-	// Launch has no ID or Dir yet.
+	// Launch has no Dir yet, and an ID only if the session has had a worker before.
 	Launch core.Launch
 }
 
@@ -30,10 +30,10 @@ type Request struct {
 type Booking struct {
 	ID core.SessionID
 	// Note explains a worktree that nobody asked for.
-	Note string
+	Note     string
+	Isolated bool
 
 	request Request
-	isolate bool
 	spare   *spare
 }
 
@@ -95,12 +95,12 @@ func (h *Host) Book(request Request) *Booking {
 	fingerprint, _ := h.engine.Fingerprint(request.At.Dir) // without one, no spare matches
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	booking := &Booking{ID: request.Launch.ID, request: request, isolate: h.isolatesLocked(request)}
-	if booking.isolate && request.Isolate == nil {
+	booking := &Booking{ID: request.Launch.ID, request: request, Isolated: h.isolatesLocked(request)}
+	if booking.Isolated && request.Isolate == nil {
 		booking.Note = "Another worker is using this checkout, so this one has a worktree of its own."
 	}
 	if ordinary(request) {
-		if booking.spare = h.takeLocked(kindOf(request, booking.isolate, fingerprint)); booking.spare != nil {
+		if booking.spare = h.takeLocked(kindOf(request, booking.Isolated, fingerprint)); booking.spare != nil {
 			booking.ID = booking.spare.id
 		}
 		h.likely = slices.Insert(h.likely, 0, request)[:len(h.likely)]
@@ -109,10 +109,23 @@ func (h *Host) Book(request Request) *Booking {
 		booking.ID = core.NewID[core.SessionID](core.SessionPrefix)
 	}
 	h.booked[booking.ID] = ""
-	if !booking.isolate && !request.Launch.Role.ReadOnly {
+	if !booking.Isolated && !request.Launch.Role.ReadOnly {
 		h.booked[booking.ID] = request.At.Repo
 	}
 	return booking
+}
+
+// Hold books for a session that an earlier run of the bot left parked, so that its checkout
+// and its worktree count as in use.
+func (h *Host) Hold(ctx context.Context, ws core.Workspace, session core.Session) *Booking {
+	var at core.Location
+	if session.Worktree == nil && ws.Path != "" {
+		at, _ = h.checkouts.Locate(ctx, ws, session.Source) // a directory that has gone needs no holding
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.booked[session.ID] = at.Repo
+	return &Booking{ID: session.ID}
 }
 
 func (h *Host) isolatesLocked(request Request) bool {
@@ -130,7 +143,7 @@ func (h *Host) isolatesLocked(request Request) bool {
 	return false
 }
 
-// Start brings up the booking's worker. It is called at most once for each booking.
+// Start brings up the booking's worker. To start another, book again with the same Launch.ID.
 func (h *Host) Start(ctx context.Context, booking *Booking) (Started, error) {
 	defer h.nudge()
 	request := booking.request
@@ -142,7 +155,7 @@ func (h *Host) Start(ctx context.Context, booking *Booking) (Started, error) {
 		}
 		request.Worktree = started.Worktree
 	}
-	return h.start(ctx, booking.ID, request, booking.isolate)
+	return h.start(ctx, booking.ID, request, booking.Isolated)
 }
 
 func (h *Host) start(ctx context.Context, id core.SessionID, request Request, isolate bool) (Started, error) {

@@ -1,0 +1,72 @@
+package bot
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"ompbot/bot/chat"
+	"ompbot/core"
+)
+
+// The limits on what one request may attach.
+const (
+	maxFiles      = 10
+	maxFileBytes  = 10 << 20
+	maxTotalBytes = 20 << 20
+)
+
+// attachments returns a function that fetches the files. Actions call it only once they have
+// accepted the request, so nobody without access can make the bot download anything.
+func attachments(attached []chat.Attachment) func(context.Context) ([]core.File, error) {
+	return func(ctx context.Context) ([]core.File, error) {
+		if len(attached) > maxFiles {
+			return nil, core.Errorf(core.Invalid, "There are %d attachments, and the limit is %d. Nothing was sent; attach fewer.", len(attached), maxFiles)
+		}
+		var files []core.File
+		room := int64(maxTotalBytes)
+		for _, attachment := range attached {
+			file, err := fetch(ctx, attachment, min(room, maxFileBytes))
+			if err != nil {
+				return nil, err
+			}
+			files, room = append(files, file), room-int64(len(file.Data))
+		}
+		return files, nil
+	}
+}
+
+func fetch(ctx context.Context, attachment chat.Attachment, limit int64) (core.File, error) {
+	name := core.Typed(attachment.Name)
+	tooLarge := core.Errorf(core.Invalid, "%s is too large: the limit is %d MB for a file and %d MB for a message. Nothing was sent; attach a smaller one.",
+		name, maxFileBytes>>20, maxTotalBytes>>20)
+	if attachment.Size > limit {
+		return core.File{}, tooLarge
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var data []byte
+	body, err := attachment.Open(ctx)
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(body, limit+1))
+		_ = body.Close()
+	}
+	if err != nil {
+		return core.File{}, core.Errorf(core.Unavailable, "%s could not be fetched, so nothing was sent. %v", name, err)
+	}
+	if int64(len(data)) > limit {
+		return core.File{}, tooLarge
+	}
+	// The content decides, because the sender chooses the name and the declared type.
+	switch kind := http.DetectContentType(data); {
+	case kind == "image/png", kind == "image/jpeg", kind == "image/gif", kind == "image/webp", kind == "application/pdf":
+		return core.File{Name: attachment.Name, MediaType: kind, Data: data}, nil
+	case strings.HasPrefix(kind, "text/"), utf8.Valid(data) && !bytes.Contains(data, []byte{0}):
+		return core.File{Name: attachment.Name, MediaType: "text/plain", Data: data}, nil
+	}
+	return core.File{}, core.Errorf(core.Invalid, "%s is not text, a PDF, or a PNG, JPEG, GIF or WebP image. Nothing was sent; leave it out, or convert it.", name)
+}

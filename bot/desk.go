@@ -1,0 +1,168 @@
+// Package bot is the chat side of ompbot, with no platform in it. The Desk takes what people
+// do and turns it into actions; the courier, in its own package, gets the news back out.
+package bot
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"ompbot/bot/chat"
+	"ompbot/bot/command"
+	"ompbot/bot/courier"
+	"ompbot/core"
+	"ompbot/core/action"
+)
+
+const (
+	// maxBusy bounds the requests in hand, and maxQueued those that wait in one thread.
+	maxBusy   = 1000
+	maxQueued = 20
+	// catchUp and maxWatched bound the threads that are read again after an outage.
+	catchUp    = 72 * time.Hour
+	maxWatched = 50
+)
+
+// Store is what the Desk remembers.
+type Store interface {
+	// Claim reports whether this is the first time that a key is seen.
+	Claim(ctx context.Context, key string) (bool, error)
+	// SessionIn returns a thread's newest session and whether the thread began with one, or NotFound.
+	SessionIn(ctx context.Context, thread core.Place) (id core.SessionID, owned bool, err error)
+	Threads(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
+	KeepDraft(ctx context.Context, token string, draft Draft) error
+	// TakeDraft returns a draft once, and after that NotFound.
+	TakeDraft(ctx context.Context, token string) (Draft, error)
+}
+
+// Desk is the chat.Inbox.
+type Desk struct {
+	actions *action.Dispatcher
+	courier *courier.Courier
+	store   Store
+	log     *slog.Logger
+	// life outlasts the adapters, so that what they have handed over is answered.
+	life     context.Context
+	end      context.CancelFunc
+	handlers sync.WaitGroup
+
+	mu     sync.Mutex
+	busy   int
+	closed bool
+	// threads holds the messages that wait behind the one in hand, for each thread that has one.
+	threads map[core.Place][]chat.Request
+}
+
+// NewDesk returns a Desk that takes requests until Close.
+func NewDesk(actions *action.Dispatcher, out *courier.Courier, store Store, log *slog.Logger) *Desk {
+	life, end := context.WithCancel(context.Background())
+	return &Desk{actions: actions, courier: out, store: store, log: log, life: life, end: end, threads: map[core.Place][]chat.Request{}}
+}
+
+// Close waits for the requests in hand, and cuts them off when ctx ends.
+func (d *Desk) Close(ctx context.Context) {
+	d.mu.Lock()
+	d.closed = true
+	d.mu.Unlock()
+	defer context.AfterFunc(ctx, d.end)()
+	d.handlers.Wait()
+}
+
+var errOverloaded = core.Errorf(core.Busy, "Too many messages are waiting, so this one was not passed on. Send it again in a moment.")
+
+// Receive handles a thread's messages one by one. Commands and clicks do not queue,
+// so that Stop never waits behind a slow start.
+func (d *Desk) Receive(request chat.Request) {
+	said, ordered := request.Input.(chat.Said)
+	thread := request.Place
+	if thread.Thread == "" {
+		thread.Thread = said.ID
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed || d.busy >= 2*maxBusy {
+		d.log.Warn("dropped a request", "conversation", request.Place.Conversation, "closing", d.closed)
+		return
+	}
+	d.busy++
+	queue, inHand := d.threads[thread]
+	switch {
+	case d.busy > maxBusy || ordered && len(queue) >= maxQueued:
+		d.handlers.Go(func() { d.handle(request, errOverloaded) })
+	case !ordered:
+		d.handlers.Go(func() { d.handle(request, nil) })
+	default:
+		if d.threads[thread] = append(queue, request); !inHand {
+			d.handlers.Go(func() { d.drain(thread) })
+		}
+	}
+}
+
+func (d *Desk) drain(thread core.Place) {
+	for {
+		d.mu.Lock()
+		queue := d.threads[thread]
+		if len(queue) == 0 {
+			delete(d.threads, thread)
+			d.mu.Unlock()
+			return
+		}
+		d.threads[thread] = queue[1:]
+		d.mu.Unlock()
+		d.handle(queue[0], nil)
+	}
+}
+
+// handle answers one request, with the refusal if there is one.
+func (d *Desk) handle(request chat.Request, refusal error) {
+	defer func() {
+		d.mu.Lock()
+		d.busy--
+		d.mu.Unlock()
+	}()
+	ctx := d.life
+	x := &exchange{Desk: d, request: request, caller: action.Caller{
+		Person: request.From, Place: request.Place, Direct: request.Direct, Files: attachments(request.Files),
+	}}
+	concerns, err := x.locate(ctx)
+	if err == nil && !concerns {
+		return
+	}
+	if err == nil {
+		var first bool
+		if first, err = d.store.Claim(ctx, string(request.Place.Conversation.Platform())+":"+request.Key); err == nil && !first {
+			return
+		}
+	}
+	if err != nil {
+		d.log.Error("take a request", "conversation", request.Place.Conversation, "error", err)
+		refusal = core.Errorf(core.Unavailable, "ompbot cannot use its database, so nothing was done. Ask whoever runs it to check the disk, then try again.")
+	}
+	var result action.Result
+	if refusal == nil {
+		result, refusal = x.act(ctx)
+	}
+	x.answer(ctx, result, refusal)
+}
+
+// Commands describes every action.
+func (d *Desk) Commands() []chat.Command { return command.Menu() }
+
+// Suggest completes an option with what the person may see.
+func (d *Desk) Suggest(ctx context.Context, from core.Person, in core.Conversation, name, option, typed string) []chat.Suggestion {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	a, _ := action.Find(name)
+	param, _ := a.Param(option)
+	var found []chat.Suggestion
+	for _, s := range d.actions.Suggest(ctx, action.Caller{Person: from, Place: core.Place{Conversation: in}}, param.Refers, typed) {
+		found = append(found, chat.Suggestion{Label: core.Line(s.Value+"  "+s.About, 100), Value: s.Value})
+	}
+	return found
+}
+
+// Watched lists the threads whose replies must not be missed.
+func (d *Desk) Watched(ctx context.Context, platform core.Platform) ([]chat.Watch, error) {
+	return d.store.Threads(ctx, platform, core.Now().Add(-catchUp), maxWatched)
+}

@@ -1,0 +1,90 @@
+package session
+
+import (
+	"context"
+
+	"ompbot/core"
+	"ompbot/core/host"
+)
+
+// launch starts a worker in an errand: the session's first, or one to replace a parked one.
+func (r *runner) launch(ctx context.Context) {
+	ctx, r.abort = context.WithCancel(ctx)
+	session, booking, hasSlot := r.state.Session, r.booking, r.hasSlot
+	var prompts []core.Prompt
+	switch {
+	case r.first == nil:
+		booking, prompts = nil, r.state.wakePrompts()
+	case r.first.Prompt.Text != "":
+		prompts = []core.Prompt{r.first.Prompt}
+	}
+	first := r.first != nil
+	r.errands.Go(func() {
+		if first {
+			defer close(r.begun)
+		}
+		if !hasSlot {
+			if err := r.slots.wait(ctx); err != nil {
+				r.ask(launched{err: err})
+				return
+			}
+			r.ask(admitted{})
+		}
+		r.ask(r.bringUp(ctx, session, booking, prompts))
+	})
+}
+
+func (r *runner) bringUp(ctx context.Context, session core.Session, booking *host.Booking, prompts []core.Prompt) launched {
+	if booking == nil {
+		request, err := r.planner.Reopen(ctx, session)
+		if err != nil {
+			return launched{err: err}
+		}
+		request.Launch.ID = session.ID
+		booking = r.host.Book(request)
+	}
+	var out launched
+	if out.started, out.err = r.host.Start(ctx, booking); out.err != nil {
+		return out
+	}
+	for i, prompt := range prompts {
+		err := out.started.Worker.Send(ctx, prompt)
+		if i == 0 {
+			out.prompted, out.err = err == nil, err
+		}
+	}
+	return out
+}
+
+// absorb takes over the things that an input brings, which are not state.
+func (r *runner) absorb(ctx context.Context, in input) {
+	switch in := in.(type) {
+	case admitted:
+		r.hasSlot = true
+	case launched:
+		r.abort()
+		r.abort = nil
+		if r.worker = in.started.Worker; r.worker != nil {
+			r.events = r.worker.Events()
+			r.claim(r.state.Session)
+		}
+		if r.first != nil {
+			r.succeed(ctx, in)
+			r.first, r.beginErr = nil, in.err
+		}
+	}
+}
+
+// succeed hands an earlier session's thread and worktree on to this one, once it has them.
+func (r *runner) succeed(ctx context.Context, in launched) {
+	if r.state.ResumedFrom == "" || in.started.Worker == nil && in.started.Worktree == nil {
+		return
+	}
+	earlier, err := r.store.Session(ctx, r.state.ResumedFrom)
+	if err != nil {
+		r.log.Error("read a resumed session", "session", r.state.ResumedFrom, "error", err)
+		return
+	}
+	earlier.ResumedAs = r.state.ID
+	r.unsaved.Sessions = append(r.unsaved.Sessions, earlier)
+}

@@ -1,0 +1,241 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"ompbot/core"
+	"ompbot/core/host"
+)
+
+const (
+	maxTitle  = 150
+	maxQueued = 100
+)
+
+// Order is a checked request for a session.
+type Order struct {
+	Request host.Request
+	// Prompt may be empty when a session is only reopened.
+	Prompt core.Prompt
+	Title  string
+
+	Requester  core.Person
+	Place      core.Place
+	OwnsThread bool
+	Ping       []core.UserID
+	// Agent names the agent that it runs as.
+	Agent string
+	// Note is shown on its card.
+	Note string
+	// Schedule is stored with the session, as its latest run, so that the run happens once.
+	Schedule *core.Schedule
+	// Queue lets it wait for a slot.
+	Queue bool
+	// Earlier is the session that it carries on, if that was one of ours.
+	Earlier *core.Session
+}
+
+// Ticket follows the start of one session.
+type Ticket struct {
+	ID     core.SessionID
+	runner *runner
+	// announced closes once the card is posted or has failed, with err set.
+	announced chan struct{}
+	err       error
+}
+
+// Announced waits for the session's card. After an error the session does not exist.
+func (t *Ticket) Announced(ctx context.Context) error {
+	select {
+	case <-t.announced:
+		return t.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Begun waits until the worker has accepted its prompt. Giving up does not stop the start.
+func (t *Ticket) Begun(ctx context.Context) error {
+	if err := t.Announced(ctx); err != nil {
+		return err
+	}
+	select {
+	case <-t.runner.begun:
+		return t.runner.beginErr
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Check refuses an order that cannot work on this machine.
+func (s *Supervisor) Check(order Order) error { return s.host.Check(order.Request) }
+
+// Start admits all the checked orders or none, and starts them side by side.
+func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, error) {
+	tickets, err := s.admit(orders)
+	// The cards are stored one by one from here, so that they are posted in order.
+	for i, ticket := range tickets {
+		r, order := ticket.runner, orders[i]
+		card := core.News{Key: string(ticket.ID), Kind: core.CardNews, Place: order.Place, Session: ticket.ID, OwnsThread: order.OwnsThread}
+		change := core.Change{
+			Sessions: []core.Session{r.state.Session}, News: []core.News{card}, Prompt: s.policy.Redactor.Text(order.Prompt.Text),
+		}
+		if order.Schedule != nil {
+			change.Schedules = []core.Schedule{*order.Schedule}
+			change.Schedules[0].Running = ticket.ID
+		}
+		ticket.err = s.store.Commit(context.WithoutCancel(ctx), change)
+		close(r.stored)
+	}
+	return tickets, err
+}
+
+func (s *Supervisor) admit(orders []Order) ([]*Ticket, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping.Err() != nil {
+		return nil, errStopping
+	}
+	for _, order := range orders {
+		if err := s.unclaimedLocked(order); err != nil {
+			return nil, err
+		}
+	}
+	hasSlot := s.slots.take(len(orders))
+	if !hasSlot {
+		if err := s.roomToQueue(orders); err != nil {
+			return nil, err
+		}
+	}
+	var tickets []*Ticket
+	for _, order := range orders {
+		booking := s.host.Book(order.Request)
+		r := s.newRunner(s.record(order, booking))
+		r.first, r.booking, r.hasSlot, r.state.phase = &order, booking, hasSlot, queued
+		if hasSlot {
+			r.state.phase = launching
+		}
+		r.state.Status, r.state.Activity = r.state.status()
+		for _, path := range order.paths() {
+			s.claims[path] = booking.ID
+		}
+		ticket := &Ticket{ID: booking.ID, runner: r, announced: make(chan struct{})}
+		tickets = append(tickets, ticket)
+		s.goLocked(r, ticket.live)
+	}
+	return tickets, nil
+}
+
+func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
+	now, launch := core.Now(), order.Request.Launch
+	session := core.Session{
+		Snapshot: core.Snapshot{
+			ID: booking.ID, Title: core.Line(s.policy.Redactor.Text(order.Title), maxTitle),
+			Note:         strings.TrimSpace(order.Note + " " + booking.Note),
+			Conversation: order.Place.Conversation, Requester: order.Requester, Agent: order.Agent,
+			Workspace: order.Request.Workspace.Name, Dir: order.Request.At.Dir,
+			Model: launch.Settings.Model, Thinking: launch.Settings.Thinking, CreatedAt: now, UpdatedAt: now,
+		},
+		Source: order.Request.At.Dir, Isolated: booking.Isolated, Ping: order.Ping,
+		Brief: order.Schedule != nil || order.Agent != "" && order.Prompt.Text != "",
+	}
+	if launch.Mode != core.Inherit {
+		session.ApprovalMode = &launch.Mode
+	}
+	if stored := launch.Resume; stored != nil {
+		session.AgentSessionID, session.File, session.Worked = stored.ID, stored.File, true
+	}
+	if earlier := order.Earlier; earlier != nil {
+		session.ResumedFrom, session.Usage, session.Todos = earlier.ID, earlier.Usage, earlier.Todos
+	}
+	return session
+}
+
+// live waits for the card, and only then runs the session: work that nobody can see must not start.
+func (t *Ticket) live(ctx context.Context) {
+	r := t.runner
+	<-r.stored
+	if t.err != nil {
+		r.log.Error("store a new session", "error", t.err)
+		t.err = errUnsaved
+	} else {
+		r.show()
+		if t.err = r.announcer.Announced(r.stopping, t.ID); t.err != nil && r.stopping.Err() != nil {
+			t.err = errStopping
+		}
+	}
+	if t.err == nil {
+		close(t.announced)
+		r.run(ctx)
+		return
+	}
+	defer close(t.announced)
+	if err := r.store.Forget(ctx, t.ID); err != nil {
+		r.log.Error("forget a session", "session", t.ID, "error", err)
+	}
+	r.vacate()
+	r.host.Leave(r.booking)
+	r.state.Status = core.Failed
+	r.show()
+}
+
+// paths are what the order must have to itself. A session that never got a file stands for itself.
+func (o Order) paths() []string {
+	var wanted []string
+	if stored := o.Request.Launch.Resume; stored != nil {
+		wanted = append(wanted, stored.File)
+	}
+	if tree := o.Request.Worktree; tree != nil {
+		wanted = append(wanted, tree.Path)
+	}
+	if o.Earlier != nil {
+		wanted = append(wanted, string(o.Earlier.ID))
+	}
+	return wanted
+}
+
+func (s *Supervisor) unclaimedLocked(order Order) error {
+	for _, path := range order.paths() {
+		switch holder := s.claims[path]; {
+		case holder == sweeper:
+			return core.Errorf(core.Busy, "Its worktree is being checked. Try again in a moment.")
+		case holder == "":
+		case s.runners[holder] != nil && s.runners[holder].conversation == order.Place.Conversation:
+			return core.Errorf(core.Conflict, "That session is already open as `%s`. Reply in its thread, or use `/omp send %[1]s`.", holder)
+		default:
+			return core.Errorf(core.Conflict, "That session is already open somewhere else. Resume it once that has closed.")
+		}
+	}
+	return nil
+}
+
+// roomToQueue is asked when there are too few slots. Its refusal names only the conversation's own sessions.
+func (s *Supervisor) roomToQueue(orders []Order) error {
+	queue, advice := 0, "Wait for one to finish, or raise `limits.workers` in the config."
+	var idle []string
+	for _, live := range s.board.Live("") {
+		switch {
+		case live.Status == core.Queued:
+			queue++
+		case live.Status == core.Idle && live.Conversation == orders[0].Place.Conversation && len(idle) < 3:
+			idle = append(idle, "`/omp close "+string(live.ID)+"`")
+		}
+	}
+	if len(idle) > 0 {
+		advice = "Free one by closing an idle session: " + strings.Join(idle, " or ") + "."
+	} else {
+		advice = "Free one with `/omp close ID` (see `/omp list`). " + advice
+	}
+	full := fmt.Sprintf("All %d worker slots are in use.", s.policy.Workers)
+	switch free := s.policy.Workers - int(s.slots.used.Load()); {
+	case orders[0].Queue && queue < maxQueued:
+		return nil
+	case orders[0].Queue:
+		full += fmt.Sprintf(" The queue is full too, with %d tasks.", maxQueued)
+	case len(orders) > 1:
+		full = fmt.Sprintf("The batch has %d tasks, but only %d of the %d worker slots are free.", len(orders), free, s.policy.Workers)
+	}
+	return core.Errorf(core.Busy, "%s Nothing was started. %s", full, advice)
+}

@@ -1,0 +1,188 @@
+// Package session runs sessions. Each has one goroutine around a pure step function;
+// the Supervisor admits and controls them, and the Board shows them.
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"ompbot/core"
+	"ompbot/core/host"
+	"ompbot/core/rules"
+)
+
+// Store is where sessions outlive the process.
+type Store interface {
+	// Commit returns once the whole change is on disk.
+	Commit(ctx context.Context, change core.Change) error
+	// Forget removes every trace of a session that never started.
+	Forget(ctx context.Context, id core.SessionID) error
+	// Session refuses an unknown id with NotFound.
+	Session(ctx context.Context, id core.SessionID) (core.Session, error)
+	Unfinished(ctx context.Context) ([]core.Session, error)
+	// Keeping lists the sessions for which KeptWork is true.
+	Keeping(ctx context.Context) ([]core.Session, error)
+	OpenApprovals(ctx context.Context, id core.SessionID) ([]core.Approval, error)
+	Grants(ctx context.Context, in core.Conversation) ([]core.Grant, error)
+}
+
+// Announcer shows new sessions to their conversation.
+type Announcer interface {
+	// Announced waits until the session's card has been posted, or says why it cannot be.
+	Announced(ctx context.Context, id core.SessionID) error
+}
+
+// Planner knows the workspaces.
+type Planner interface {
+	// Reopen describes the worker that carries on a session.
+	Reopen(ctx context.Context, s core.Session) (host.Request, error)
+	// Workspace returns the zero value for a name that is no longer configured.
+	Workspace(name string) core.Workspace
+}
+
+// Supervisor is safe for concurrent use. It does not check rights or scope.
+type Supervisor struct {
+	policy    *Policy
+	store     Store
+	board     *Board
+	host      *host.Host
+	planner   Planner
+	announcer Announcer
+	log       *slog.Logger
+	slots     *slots
+	// stopping ends when the bot begins to stop.
+	stopping context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	runners map[core.SessionID]*runner
+	// claims says which session holds a session file or a worktree, by path.
+	claims map[string]core.SessionID
+}
+
+// New returns a Supervisor. Call Revive before anything else.
+func New(policy Policy, store Store, board *Board, machine *host.Host, planner Planner, announcer Announcer, log *slog.Logger) *Supervisor {
+	stopping, stop := context.WithCancel(context.Background())
+	return &Supervisor{
+		policy: &policy, store: store, board: board, host: machine, planner: planner, announcer: announcer, log: log,
+		slots: &slots{free: semaphore.NewWeighted(int64(policy.Workers))}, stopping: stopping, stop: stop,
+		runners: map[core.SessionID]*runner{}, claims: map[string]core.SessionID{},
+	}
+}
+
+var errStopping = core.Errorf(core.Unavailable, "ompbot is shutting down, so that was not done. Send it again when the bot is back.")
+
+func (s *Supervisor) newRunner(session core.Session) *runner {
+	ws := s.planner.Workspace(session.Workspace)
+	return &runner{
+		Supervisor: s, conversation: session.Conversation, inbox: make(chan call),
+		stored: make(chan struct{}), begun: make(chan struct{}), done: make(chan struct{}),
+		state: state{Session: session, policy: s.policy, rules: rules.Set{Allow: ws.Allow, Deny: ws.Deny}},
+	}
+}
+
+// goLocked runs a session to its end. Sessions outlive the requests that start them.
+func (s *Supervisor) goLocked(r *runner, life func(ctx context.Context)) {
+	id := r.state.ID
+	s.runners[id] = r
+	s.running.Go(func() {
+		life(context.Background())
+		s.unclaim(id)
+		s.mu.Lock()
+		delete(s.runners, id)
+		s.mu.Unlock()
+		close(r.done)
+		r.errands.Wait()
+	})
+}
+
+// Revive takes up what the last run left unfinished. Sessions with open approvals are
+// parked; the rest end, and their threads are told. Nothing is started again unless
+// a person's decision was waiting for it.
+func (s *Supervisor) Revive(ctx context.Context) error {
+	sessions, err := s.store.Unfinished(ctx)
+	if err != nil {
+		return fmt.Errorf("read unfinished sessions: %w", err)
+	}
+	for _, session := range sessions {
+		approvals, err := s.store.OpenApprovals(ctx, session.ID)
+		if err != nil {
+			return fmt.Errorf("read open approvals: %w", err)
+		}
+		r := s.newRunner(session)
+		for _, approval := range approvals {
+			r.state.requests = append(r.state.requests, newRequest(approval))
+		}
+		r.booking = s.host.Hold(ctx, s.planner.Workspace(session.Workspace), session)
+		close(r.begun)
+		s.claim(session)
+		r.apply(ctx, revived{})
+		s.mu.Lock()
+		s.goLocked(r, r.run)
+		s.mu.Unlock()
+	}
+	return nil
+}
+
+// Run sweeps worktrees until ctx ends. It then refuses new work, gives running
+// turns the drain time to finish, and returns when no worker is left.
+func (s *Supervisor) Run(ctx context.Context) error {
+	for ctx.Err() == nil {
+		s.sweep(ctx)
+		select {
+		case <-time.After(time.Hour):
+		case <-ctx.Done():
+		}
+	}
+	s.mu.Lock()
+	s.stop()
+	runners := slices.Collect(maps.Values(s.runners))
+	s.mu.Unlock()
+	overdue, cancel := context.WithTimeout(context.Background(), s.policy.Drain)
+	defer cancel()
+	for _, r := range runners {
+		s.running.Go(func() {
+			r.ask(draining{})
+			select {
+			case <-r.done:
+			case <-overdue.Done():
+				r.ask(draining{overdue: true})
+			}
+		})
+	}
+	s.running.Wait()
+	return nil
+}
+
+func paths(session core.Session) []string {
+	var held []string
+	if session.File != "" {
+		held = append(held, session.File)
+	}
+	if session.Worktree != nil {
+		held = append(held, session.Worktree.Path)
+	}
+	return held
+}
+
+func (s *Supervisor) claim(session core.Session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range paths(session) {
+		s.claims[path] = session.ID
+	}
+}
+
+func (s *Supervisor) unclaim(id core.SessionID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.claims, func(_ string, holder core.SessionID) bool { return holder == id })
+}

@@ -1,0 +1,59 @@
+package session
+
+import (
+	"context"
+
+	"ompbot/core"
+)
+
+// sweeper holds a worktree's claim while it is being looked at.
+const sweeper core.SessionID = "sweeper"
+
+// sweep releases the worktrees that no longer hold work: kept ones that have been merged
+// since, and any that a killed bot left behind.
+func (s *Supervisor) sweep(ctx context.Context) {
+	strays, err := s.host.Unbooked(ctx)
+	keeping, keepErr := s.store.Keeping(ctx)
+	if err != nil || keepErr != nil {
+		if ctx.Err() == nil {
+			s.log.Error("list worktrees", "on disk", err, "in the store", keepErr)
+		}
+		return
+	}
+	kept := map[string]bool{}
+	for _, session := range keeping {
+		kept[session.Worktree.Path] = true
+		s.whileUnclaimed(ctx, session.Worktree.Path, func() { s.recheck(ctx, session.ID) })
+	}
+	for _, tree := range strays {
+		if !kept[tree.Path] {
+			s.whileUnclaimed(ctx, tree.Path, func() { s.host.Release(ctx, tree) })
+		}
+	}
+}
+
+func (s *Supervisor) recheck(ctx context.Context, id core.SessionID) {
+	session, err := s.store.Session(ctx, id) // it may have been resumed since the list was read
+	if err != nil || !session.KeptWork() {
+		return
+	}
+	if session.Worktree = new(s.host.Release(ctx, *session.Worktree)); session.Worktree.Kept {
+		return
+	}
+	if err := s.store.Commit(context.WithoutCancel(ctx), core.Change{Sessions: []core.Session{session}}); err != nil {
+		s.log.Error("store a released worktree", "session", id, "error", err)
+	}
+}
+
+func (s *Supervisor) whileUnclaimed(ctx context.Context, path string, do func()) {
+	s.mu.Lock()
+	free := s.claims[path] == "" && ctx.Err() == nil
+	if free {
+		s.claims[path] = sweeper
+	}
+	s.mu.Unlock()
+	if free {
+		defer s.unclaim(sweeper)
+		do()
+	}
+}
