@@ -27,7 +27,7 @@ type approvals struct {
 	calls   []*toolCall // of the last assistant message, until they end
 	dialogs []*dialog
 	asks    []*ask
-	rematch <-chan time.Time
+	tick    <-chan time.Time // set while there are dialogs
 }
 
 type toolCall struct {
@@ -40,7 +40,7 @@ type toolCall struct {
 // dialog is one of omp's questions that no request stands for yet.
 type dialog struct {
 	id, tool, title string
-	since           time.Time
+	waited          time.Duration // counted in ticks, so that a stall of our own does not add to it
 }
 
 type ask struct {
@@ -109,7 +109,7 @@ func (c *conversation) dialogOpened(f *frame) {
 	case isApproval && (c.stopped || c.interrupting()):
 		c.dismiss(f.ID)
 	case isApproval && len(c.dialogs)+len(c.asks) < maxOpen:
-		c.dialogs = append(c.dialogs, &dialog{id: f.ID, tool: tool, title: f.Title, since: time.Now()})
+		c.dialogs = append(c.dialogs, &dialog{id: f.ID, tool: tool, title: f.Title})
 		c.match()
 	case slices.Contains([]string{"select", "confirm", "input", "editor"}, f.Method):
 		c.dismiss(f.ID)
@@ -132,6 +132,9 @@ func (c *conversation) reopen(stale func(*ask) bool) {
 			return false
 		}
 		c.emit(core.Withdrawn{Request: a.id})
+		for _, d := range a.dialogs {
+			d.waited = 0
+		}
 		c.dialogs = append(c.dialogs, a.dialogs...)
 		return true
 	})
@@ -143,29 +146,40 @@ func (c *conversation) match() {
 		started, _ := c.candidates(a.dialogs[0])
 		return !slices.Equal(started, a.calls)
 	})
-	c.rematch = nil
 	var fresh []*ask
 	c.dialogs = slices.DeleteFunc(c.dialogs, func(d *dialog) bool {
 		started, possible := c.candidates(d)
 		same := slices.IndexFunc(fresh, func(a *ask) bool { return slices.Equal(a.calls, started) })
-		switch age := time.Since(d.since); {
+		switch {
 		case same >= 0:
 			fresh[same].dialogs = append(fresh[same].dialogs, d)
-		case len(started) > 0 && (possible == 1 || age >= settleTime):
+		case len(started) > 0 && (possible == 1 || d.waited >= settleTime):
 			fresh = append(fresh, &ask{id: core.RequestID(c.newID()), calls: started, dialogs: []*dialog{d}})
-		case len(started) == 0 && age >= c.patience/10:
+		case len(started) == 0 && d.waited >= c.patience/10:
 			c.dismiss(d.id)
 			c.emit(core.Declined{})
 		default:
-			c.rematch = time.After(settleTime)
 			return false
 		}
 		return true
 	})
+	if len(c.dialogs) == 0 {
+		c.tick = nil
+	} else if c.tick == nil {
+		c.tick = time.After(settleTime)
+	}
 	for _, a := range fresh {
 		c.asks = append(c.asks, a)
 		c.emit(core.Asked{Request: a.id, Call: describeAll(a.calls, c.dir)})
 	}
+}
+
+func (c *conversation) ticked() {
+	c.tick = nil
+	for _, d := range c.dialogs {
+		d.waited += settleTime
+	}
+	c.match()
 }
 
 // candidates returns the started calls that a dialog could mean, and how many
@@ -234,7 +248,7 @@ func (c *conversation) dismissDialogs() {
 	for _, d := range c.dialogs {
 		c.dismiss(d.id)
 	}
-	c.dialogs, c.rematch = nil, nil
+	c.dialogs, c.tick = nil, nil
 }
 
 // dropCalls settles what a run has left open.

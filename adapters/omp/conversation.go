@@ -34,6 +34,7 @@ type conversation struct {
 	stored   bool   // omp has written it, or will at the next abort
 	prompted bool
 	model    wireModel
+	thinking string
 
 	turn
 	approvals
@@ -81,8 +82,8 @@ func (c *conversation) run(frames <-chan *frame, jobs <-chan func(*conversation)
 			c.sampleDraft()
 		case <-c.nextDraft:
 			c.nextDraft = nil
-		case <-c.rematch:
-			c.match()
+		case <-c.tick:
+			c.ticked()
 		case <-c.overdue:
 			c.checkStalled()
 		}
@@ -122,7 +123,7 @@ func (c *conversation) handle(f *frame) {
 	case "retry_fallback_applied":
 		c.fellBack(f.To)
 	case "model_changed":
-		c.request(command{Type: "get_state"}, func(r result) { c.tuned(decodeState(r.data).Model) })
+		c.refresh(ignore)
 	}
 }
 
@@ -185,13 +186,14 @@ func (c *conversation) responded(f *frame) {
 }
 
 // greet sets up the stream and asks for the state. Not every omp knows the first three commands.
-func (c *conversation) greet(done func(result)) {
+func (c *conversation) greet(thinking string, done func(result)) {
 	c.request(command{Type: "negotiate_protocol", ProtocolVersion: 2}, ignore)
 	c.request(command{Type: "set_subagent_subscription", Level: "progress"}, ignore)
 	c.request(command{Type: "set_event_filter", Events: json.RawMessage("null"), MessageUpdates: "delta"}, ignore)
 	c.request(command{Type: "get_state"}, func(r result) {
 		s := decodeState(r.data)
 		c.model, c.file, c.stored = s.Model, s.SessionFile, s.MessageCount > 0
+		c.thinking = cmp.Or(thinking, s.settings().Thinking)
 		if plan := planned(s.TodoPhases); len(plan.Todos) > 0 {
 			c.emit(plan)
 		}
@@ -205,6 +207,26 @@ func (c *conversation) setModel(selector string, done func(result)) {
 		if r.err == nil {
 			c.model = wireModel{Provider: provider, ID: id}
 			decode(r.data, &c.model)
+		}
+		done(r)
+	})
+}
+
+func (c *conversation) setThinking(level string, done func(result)) {
+	c.request(command{Type: "set_thinking_level", Level: level}, func(r result) {
+		if r.err == nil {
+			c.thinking = level
+		}
+		done(r)
+	})
+}
+
+// refresh learns the model and the thinking level in force; omp's events do not name them.
+func (c *conversation) refresh(done func(result)) {
+	c.request(command{Type: "get_state"}, func(r result) {
+		s := decodeState(r.data)
+		if c.tuned(s.Model); r.err == nil && c.thinking != "auto" { // omp reports what auto has chosen
+			c.thinking = s.settings().Thinking
 		}
 		done(r)
 	})

@@ -164,7 +164,7 @@ func (e *Engine) arguments(launch core.Launch, operator settings, p place) ([]st
 
 // open greets omp, and checks that it holds the session and the model that were asked for.
 func (w *worker) open(ctx context.Context, launch core.Launch) (core.Opened, error) {
-	reply, err := w.await(ctx, func(c *conversation, done func(result)) { c.greet(done) })
+	reply, err := w.await(ctx, func(c *conversation, done func(result)) { c.greet(launch.Settings.Thinking, done) })
 	if err != nil {
 		return core.Opened{}, err
 	}

@@ -185,11 +185,23 @@ func TestLaunches(t *testing.T) {
 		_, _, err = r.Start(t.Context(), core.Launch{ID: "omp_x", Dir: first.dir, Resume: &core.Stored{ID: stored.ID, File: stored.File + "l"}})
 		refused(t, err, core.NotFound)
 
-		second := start(t, r.Engine, core.Launch{Mode: core.AskToRun, Resume: &stored})
-		equal(t, second.opened, first.opened)
+		settings := core.Settings{Model: scripted.Big, Thinking: "low"}
+		second := start(t, r.Engine, core.Launch{Mode: core.AskToRun, Resume: &stored, Settings: settings})
+		equal(t, second.opened, core.Opened{ID: stored.ID, File: stored.File, Settings: settings})
+
+		// Emptying the queue reopens the session, which must not bring back its old settings.
+		held, _ := r.holding("busy", "")
+		second.send(core.Steer, held)
+		next[core.Writing](second)
+		second.send(core.FollowUp, "queued")
+		second.must(second.Cancel(t.Context()))
+		next[core.TurnEnded](second)
+
 		second.decide(r.calling(scripted.Bash("touch here")), true)
 		equal(t, []bool{first.has("here"), second.has("here")}, []bool{false, true})
 		equal(t, r.lastRequest().Prompts()[0], "remember the teapot")
+		equal(t, r.lastRequest().Model+" "+r.lastRequest().Effort, "big low")
+		equal(t, all[core.Tuned](second), nil)
 	})
 
 	t.Run("omp's own directory, and a prompt that fails after it was accepted", func(t *testing.T) {

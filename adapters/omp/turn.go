@@ -126,6 +126,9 @@ func (c *conversation) abort(done func(result)) {
 	c.request(command{Type: "abort"}, done)
 	if reopen {
 		c.request(command{Type: "switch_session", SessionPath: c.file}, func(r result) { c.running = c.running && r.err != nil })
+		// Reopening brings back the file's settings, and those given as flags are not in it.
+		c.setModel(c.model.selector(), ignore)
+		c.setThinking(c.thinking, ignore)
 	}
 }
 

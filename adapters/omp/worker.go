@@ -136,9 +136,6 @@ func (w *worker) await(ctx context.Context, job job) (json.RawMessage, error) {
 	if w.closing.Err() != nil {
 		return nil, errGone
 	}
-	if ctx.Err() != nil {
-		return nil, core.Errorf(core.Rejected, "The request was given up before it reached omp. Try again.")
-	}
 	results := make(chan result, 1)
 	select {
 	case w.jobs <- func(c *conversation) { job(c, func(r result) { results <- r }) }:
@@ -162,6 +159,9 @@ func (w *worker) await(ctx context.Context, job job) (json.RawMessage, error) {
 }
 
 func (w *worker) do(ctx context.Context, job job) (json.RawMessage, error) {
+	if ctx.Err() != nil {
+		return nil, core.Errorf(core.Rejected, "The request was given up before it reached omp. Try again.")
+	}
 	ctx, cancel := context.WithTimeout(ctx, w.patience)
 	defer cancel()
 	return w.await(ctx, job)
@@ -211,13 +211,12 @@ func (w *worker) Configure(ctx context.Context, settings core.Settings) (core.Se
 		applied = append(applied, "model")
 	}
 	if settings.Thinking != "" {
-		set := command{Type: "set_thinking_level", Level: settings.Thinking}
-		if _, err := w.do(ctx, func(c *conversation, done func(result)) { c.request(set, done) }); err != nil {
+		if _, err := w.do(ctx, func(c *conversation, done func(result)) { c.setThinking(settings.Thinking, done) }); err != nil {
 			return failed("thinking", err)
 		}
 		applied = append(applied, "thinking")
 	}
-	data, err := w.do(ctx, func(c *conversation, done func(result)) { c.request(command{Type: "get_state"}, done) })
+	data, err := w.do(ctx, (*conversation).refresh)
 	if err != nil {
 		return failed("snapshot", err)
 	}
