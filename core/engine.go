@@ -5,6 +5,8 @@ import "context"
 // Engine is the port to a coding agent. It is safe for concurrent use. When the
 // agent is not installed, every method refuses with Unavailable and says how to install it.
 type Engine interface {
+	// Abilities does no I/O, and never changes.
+	Abilities() Abilities
 	// Start returns a worker that is ready for its first prompt, and its session.
 	// The context covers only the start. After a failure no process is left.
 	Start(ctx context.Context, launch Launch) (Worker, Opened, error)
@@ -19,6 +21,31 @@ type Engine interface {
 	// Inspect reads the given session files, keeping their order and leaving out
 	// those that are gone or are no session.
 	Inspect(ctx context.Context, files []string) ([]Stored, error)
+}
+
+// Abilities says what an engine can do. The bot refuses the rest before it asks the engine.
+type Abilities struct {
+	// Steer says that a message reaches a running turn. Without it, the worker
+	// treats Steer as FollowUp.
+	Steer bool
+	// Models says that there is a catalog, and that a worker can be given a model from it.
+	Models bool
+	// Thinking says that a worker can be given a thinking level.
+	Thinking bool
+	// Configure says that Worker.Configure works, for whichever of those two there is.
+	Configure bool
+	Resume    bool
+	// Subagents says that children are reported, and that Worker.Transcript works.
+	Subagents bool
+	// UnaskedSubagents says that children run their calls without asking.
+	UnaskedSubagents bool
+	Todos            bool
+	// Cost says that usage has a price. Without it, the cost is unknown, not zero.
+	Cost bool
+	// Roles says that Launch.Role is kept, so that named agents can run on it.
+	Roles bool
+	// Modes are the approval modes that it can be held to.
+	Modes []ApprovalMode
 }
 
 // Launch is what is fixed for the life of a worker.

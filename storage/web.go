@@ -26,7 +26,7 @@ func (s *Store) WebMessage(ctx context.Context, id core.MessageID) ([]byte, erro
 	return found[0], err
 }
 
-// WebMessages returns the newest messages, oldest first.
+// WebMessages returns the newest messages, oldest first, without the bodies of their files.
 func (s *Store) WebMessages(ctx context.Context, limit int) ([][]byte, error) {
-	return collect(ctx, s, column[[]byte], `SELECT body FROM (SELECT seq, body FROM web_messages ORDER BY seq DESC LIMIT ?) ORDER BY seq`, limit)
+	return collect(ctx, s, column[[]byte], `SELECT body FROM (SELECT seq, body FROM web_messages WHERE id NOT GLOB 'file:*' ORDER BY seq DESC LIMIT ?) ORDER BY seq`, limit)
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"ompbot/core"
+	"ompbot/core/access"
+	"ompbot/core/agent"
 )
 
 // Config is the bot's settings, with the defaults filled in and every path absolute.
@@ -23,7 +25,7 @@ type Config struct {
 	Slack   *Slack
 	Discord *Discord
 	HTTP    HTTP
-	Access  Access
+	Access  access.Lists
 	// Workspaces are sorted by name.
 	Workspaces []core.Workspace
 	OMP        OMP
@@ -33,7 +35,7 @@ type Config struct {
 	Timezone *time.Location
 	Digests  []Digest
 	// Agents and DisabledAgents have lower-case names.
-	Agents         map[string]Agent
+	Agents         map[string]agent.Edit
 	DisabledAgents []string
 	Clients        map[string]Client
 }
@@ -59,11 +61,6 @@ type HTTP struct {
 	Web bool
 }
 
-// Access lists the ids of people and groups, by role.
-type Access struct {
-	Admins, Approvers, Users []core.UserID
-}
-
 // OMP is how to run omp.
 type OMP struct {
 	// Command is an absolute path, or a name to look up on PATH.
@@ -79,7 +76,12 @@ const OwnHistory = "omp"
 
 // Approvals says what happens to requests for approval.
 type Approvals struct {
-	Timeout time.Duration
+	Timeout, ParkAfter time.Duration
+	// Required is how many different people must approve a call.
+	Required         int
+	ExcludeRequester bool
+	// Allow and Deny are the rules for all workspaces. Each workspace's lists include them.
+	Allow, Deny []string
 	// Decline refuses every request without asking anybody.
 	Decline bool
 }
@@ -89,25 +91,16 @@ type Limits struct {
 	Workers   int
 	IdleClose time.Duration
 	Spares    int
+	// Drain is how long running turns get to finish when the bot stops.
+	Drain time.Duration
 }
 
 // Digest is a digest that the file schedules.
 type Digest struct {
 	Conversation core.Conversation
-	// When has not been checked. Line is where it stands, for reporting a Mistake.
-	When string
-	Line int
+	When         string
 	// Zone is never nil.
 	Zone *time.Location
-}
-
-// Agent adds a named agent or changes one. What is empty or nil was left unsaid.
-type Agent struct {
-	Purpose, Prompt string
-	ReadOnly, Web   *bool
-	// Models is empty but not nil when the file asks for no chain.
-	Models   []string
-	Thinking string
 }
 
 // Client is a program that may call the bot, and the one conversation that it acts in.
@@ -144,10 +137,10 @@ func defaults(getenv func(string) (string, bool)) Config {
 		DataDir:   filepath.Join(stateDir(getenv), "ompbot"),
 		HTTP:      HTTP{Listen: "127.0.0.1:8787"},
 		OMP:       OMP{Command: "omp"},
-		Approvals: Approvals{Timeout: 72 * time.Hour},
-		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1},
+		Approvals: Approvals{Timeout: 72 * time.Hour, ParkAfter: 30 * time.Minute, Required: 1},
+		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1, Drain: 20 * time.Second},
 		Timezone:  time.UTC,
-		Agents:    map[string]Agent{},
+		Agents:    map[string]agent.Edit{},
 		Clients:   map[string]Client{},
 	}
 }

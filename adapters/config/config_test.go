@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ompbot/core"
+	"ompbot/core/access"
+	"ompbot/core/agent"
 )
 
 const secret = "hunter2hunter2hunter2"
@@ -59,12 +61,13 @@ workspaces:
     model: sim/vendor/tiny:free
     approval_mode: always-ask
     isolate: false
+    approvals: {allow: [make lint]}
     web: true
     setup: echo $PWD $${HOME} ${TRICKY}
     copy: [./.env, "*/node_modules/"]
 omp: {command: bin/omp, env: [MY_KEY], session_dir: omp}
-approvals: {timeout: 36h, decline: true}
-limits: {workers: 10, idle_close: 90s, spares: 0}
+approvals: {timeout: 36h, decline: true, park_after: 1h, required: 2, exclude_requester: true, allow: [go test], deny: [git push]}
+limits: {workers: 10, idle_close: 90s, spares: 0, drain: 5s}
 digests:
   - {conversation: "slack:C01", when: "weekdays 9:00"}
   - {conversation: "discord:2", when: "0 9 * * *", tz: UTC}
@@ -84,17 +87,18 @@ func TestEveryKey(t *testing.T) {
 		Slack:   &Slack{core.NewSecret("xoxb-" + secret), core.NewSecret("xapp-" + secret), "http://127.0.0.1:1/api/"},
 		Discord: &Discord{core.NewSecret("d" + secret), "https://discord.com"},
 		HTTP:    HTTP{":0", true},
-		Access:  Access{[]core.UserID{"U01"}, []core.UserID{"18446744073709551617"}, []core.UserID{"U03", "S04"}},
+		Access:  access.Lists{Admins: []core.UserID{"U01"}, Approvers: []core.UserID{"18446744073709551617"}, Users: []core.UserID{"U03", "S04"}},
 		Workspaces: []core.Workspace{{
 			Name: "app", Path: "/srv/app", Channels: []string{"C01"}, Model: "sim/vendor/tiny:free", Mode: core.AskAlways, Isolate: new(false),
 			Web: true, Setup: "echo $PWD ${HOME} a: [${HOME}] #b", Copy: []string{".env", "*/node_modules"},
-		}, {Name: "web", Path: "/etc/web", Mode: core.AskAlways}},
+			Allow: []string{"go test", "make lint"}, Deny: []string{"git push"},
+		}, {Name: "web", Path: "/etc/web", Mode: core.AskAlways, Allow: []string{"go test"}, Deny: []string{"git push"}}},
 		OMP:            OMP{"/etc/bot/bin/omp", []string{"MY_KEY"}, OwnHistory},
-		Approvals:      Approvals{36 * time.Hour, true},
-		Limits:         Limits{10, 90 * time.Second, 0},
+		Approvals:      Approvals{36 * time.Hour, time.Hour, 2, true, []string{"go test"}, []string{"git push"}, true},
+		Limits:         Limits{10, 90 * time.Second, 0, 5 * time.Second},
 		Timezone:       berlin,
-		Digests:        []Digest{{"slack:C01", "weekdays 9:00", 26, berlin}, {"discord:2", "0 9 * * *", 27, time.UTC}},
-		Agents:         map[string]Agent{"oracle": {"Thinks.", "Think.", new(false), new(true), []string{}, "off"}},
+		Digests:        []Digest{{"slack:C01", "weekdays 9:00", berlin}, {"discord:2", "0 9 * * *", time.UTC}},
+		Agents:         map[string]agent.Edit{"oracle": {Purpose: "Thinks.", Prompt: "Think.", ReadOnly: new(false), Web: new(true), Models: []string{}, Thinking: "off"}},
 		DisabledAgents: []string{"momus"},
 		Clients:        map[string]Client{"lead": {core.NewSecret(secret), "web:general"}},
 	})
@@ -122,8 +126,9 @@ func TestDefaults(t *testing.T) {
 	want := Config{
 		DataDir: "/home/u/.local/state/ompbot", HTTP: HTTP{"127.0.0.1:8787", true}, OMP: OMP{Command: "omp"},
 		Workspaces: []core.Workspace{{Name: "bot", Path: "/etc/bot", Mode: core.AskAlways}},
-		Approvals:  Approvals{Timeout: 72 * time.Hour}, Limits: Limits{8, 30 * time.Minute, 1}, Timezone: time.UTC,
-		Agents: map[string]Agent{}, Clients: map[string]Client{},
+		Approvals:  Approvals{Timeout: 72 * time.Hour, ParkAfter: 30 * time.Minute, Required: 1},
+		Limits:     Limits{8, 30 * time.Minute, 1, 20 * time.Second}, Timezone: time.UTC,
+		Agents: map[string]agent.Edit{}, Clients: map[string]Client{},
 	}
 	same(t, Default("/etc/bot", getenv), want)
 	want.File = "/etc/bot/config.yaml"

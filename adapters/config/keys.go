@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ompbot/core"
+	"ompbot/core/agent"
 )
 
 // keys is the whole file. A new key is a line in one of these tables and a field of Config.
@@ -31,17 +32,23 @@ func (r *reader) keys() fields {
 			"session_dir": into(&c.OMP.SessionDir, sessionDir),
 		}),
 		"approvals": section(fields{
-			"timeout": into(&c.Approvals.Timeout, duration),
-			"decline": into(&c.Approvals.Decline, boolean),
+			"timeout":           into(&c.Approvals.Timeout, duration),
+			"park_after":        into(&c.Approvals.ParkAfter, duration),
+			"required":          into(&c.Approvals.Required, between(1, 5)),
+			"exclude_requester": into(&c.Approvals.ExcludeRequester, boolean),
+			"allow":             into(&c.Approvals.Allow, list(rule)),
+			"deny":              into(&c.Approvals.Deny, list(rule)),
+			"decline":           into(&c.Approvals.Decline, boolean),
 		}),
 		"limits": section(fields{
 			"workers":    into(&c.Limits.Workers, between(1, 1000)),
 			"idle_close": into(&c.Limits.IdleClose, duration),
 			"spares":     into(&c.Limits.Spares, between(0, 16)),
+			"drain":      into(&c.Limits.Drain, duration),
 		}),
 		"timezone":        into(&c.Timezone, zone),
 		"digests":         into(&c.Digests, list(digest)),
-		"agents":          named(func(name string, v value) { c.Agents[strings.ToLower(name)] = agent(v) }),
+		"agents":          named(func(name string, v value) { c.Agents[strings.ToLower(name)] = agentEdit(name, v) }),
 		"disabled_agents": into(&c.DisabledAgents, list(agentName)),
 		"clients":         named(func(name string, v value) { c.Clients[name] = client(v) }),
 	}
@@ -83,6 +90,7 @@ func workspace(name string, v value) core.Workspace {
 		"web":           into(&w.Web, boolean),
 		"setup":         into(&w.Setup, prose),
 		"copy":          into(&w.Copy, list(pattern)),
+		"approvals":     section(fields{"allow": into(&w.Allow, list(rule)), "deny": into(&w.Deny, list(rule))}),
 	}, "path")
 	return w
 }
@@ -91,14 +99,14 @@ func digest(v value) Digest {
 	var d Digest
 	v.fields(fields{
 		"conversation": into(&d.Conversation, conversation),
-		"when":         func(v value) { d.When, d.Line = word(v), v.line },
+		"when":         into(&d.When, when),
 		"tz":           into(&d.Zone, zone),
 	}, "conversation", "when")
 	return d
 }
 
-func agent(v value) Agent {
-	var a Agent
+func agentEdit(name string, v value) agent.Edit {
+	var a agent.Edit
 	v.fields(fields{
 		"purpose":   into(&a.Purpose, prose),
 		"prompt":    into(&a.Prompt, prose),
@@ -107,6 +115,9 @@ func agent(v value) Agent {
 		"models":    into(&a.Models, list(model)),
 		"thinking":  into(&a.Thinking, oneOf(core.ThinkingLevels)),
 	})
+	if _, err := agent.NewRoster(nil, nil, "").Find(name); err != nil && a.Prompt == "" {
+		v.fail("This is not a built-in agent, so it needs a `prompt`.")
+	}
 	return a
 }
 
@@ -129,6 +140,9 @@ func (r *reader) finish() {
 		}
 	}
 	slices.SortFunc(c.Workspaces, func(a, b core.Workspace) int { return cmp.Compare(a.Name, b.Name) })
+	for i, w := range c.Workspaces {
+		c.Workspaces[i].Allow, c.Workspaces[i].Deny = slices.Concat(c.Approvals.Allow, w.Allow), slices.Concat(c.Approvals.Deny, w.Deny)
+	}
 	for i := range c.Digests {
 		c.Digests[i].Zone = cmp.Or(c.Digests[i].Zone, c.Timezone)
 	}

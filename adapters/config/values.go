@@ -11,6 +11,9 @@ import (
 	"unicode"
 
 	"ompbot/core"
+	"ompbot/core/agent"
+	"ompbot/core/calendar"
+	"ompbot/core/rules"
 )
 
 const clientTokenLength = 16
@@ -121,7 +124,31 @@ func model(v value) string {
 	return matching(v, modelSelector, "Write a model as `provider/id`, such as `anthropic/claude-sonnet-4-5`. `/omp models` lists them.")
 }
 
-func agentName(v value) string { return strings.ToLower(matching(v, validName, nameRule)) }
+func agentName(v value) string {
+	name := strings.ToLower(matching(v, validName, nameRule))
+	v.later = append(v.later, func() {
+		if known := agent.NewRoster(v.config.Agents, nil, "").Names(); !slices.Contains(known, name) {
+			v.fail("There is no such agent. The agents are %s.", strings.Join(known, ", "))
+		}
+	})
+	return name
+}
+
+func rule(v value) string {
+	text := word(v)
+	if rules.Check(text) != nil {
+		v.fail("A rule is the plain leading words of one command, such as `go test`, with no wildcards, variables or operators.")
+	}
+	return text
+}
+
+func when(v value) string {
+	text := word(v)
+	if _, err := calendar.Parse(text, ""); err != nil {
+		v.fail("%v", err)
+	}
+	return text
+}
 
 func address(v value) string {
 	text := word(v)

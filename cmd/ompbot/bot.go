@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"ompbot/adapters/config"
+	"ompbot/adapters/web"
+	"ompbot/bot"
+	"ompbot/bot/chat"
+	"ompbot/bot/courier"
+	"ompbot/core"
+	"ompbot/core/action"
+	"ompbot/core/host"
+	"ompbot/core/redact"
+	"ompbot/core/schedule"
+	"ompbot/core/session"
+	"ompbot/storage"
+)
+
+// lastWords is how long the final messages get to go out when the bot stops.
+const lastWords = 8 * time.Second
+
+// running is the parts of the bot, wired together.
+type running struct {
+	machine
+	cfg       config.Config
+	log       *slog.Logger
+	store     *storage.Store
+	platforms map[core.Platform]platform
+	// page is nil when the web chat is off.
+	page    *web.Chat
+	host    *host.Host
+	courier *courier.Courier
+	actions *action.Dispatcher
+	desk    *bot.Desk
+}
+
+func assemble(cfg config.Config, store *storage.Store, m machine, redactor redact.Redactor, page web.Options, log *slog.Logger) *running {
+	r := &running{machine: m, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log), host: m.newHost(cfg, log)}
+	chats := map[core.Platform]chat.Chat{}
+	for name, platform := range r.platforms {
+		chats[name] = platform
+	}
+	if cfg.HTTP.Web {
+		page.History, page.Log = store, log
+		r.page = web.New(page)
+		chats[web.Platform] = r.page
+	}
+	policy := session.Policy{
+		Workers: cfg.Limits.Workers, IdleClose: cfg.Limits.IdleClose, Drain: cfg.Limits.Drain,
+		ApprovalTimeout: cfg.Approvals.Timeout, ParkAfter: cfg.Approvals.ParkAfter, Decline: cfg.Approvals.Decline,
+		Required: cfg.Approvals.Required, ExcludeRequester: cfg.Approvals.ExcludeRequester,
+		Remind: cfg.Access.Approvers, Redactor: redactor,
+	}
+	board := session.NewBoard(store)
+	r.courier = courier.New(store, board, chats, log)
+	r.actions = &action.Dispatcher{
+		Access: cfg.Access, Policy: policy, Planner: m.planner, Board: board, Clock: schedule.New(store, board, log),
+		Sessions: session.New(policy, store, board, r.host, m.planner, r.courier, log),
+		Records:  store, People: r.courier, Zone: cfg.Timezone.String(), Log: log, Observe: func(string, core.Code) {},
+	}
+	r.desk = bot.NewDesk(r.actions, r.courier, store, log)
+	return r
+}
+
+// run serves until ctx ends or a part fails. Work then stops first, so that the ways in and
+// out are still there to refuse new requests and to post what the last turns say.
+func (r *running) run(ctx context.Context) error {
+	listener, err := listen(r.cfg)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := r.restore(ctx); err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	talking, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	var work, talk sync.WaitGroup
+	start := func(group *sync.WaitGroup, ctx context.Context, part func(context.Context) error) {
+		group.Go(func() {
+			if err := part(ctx); err != nil {
+				fail(err)
+			}
+		})
+	}
+	start(&talk, talking, r.courier.Run)
+	start(&talk, talking, r.connect)
+	start(&talk, talking, func(ctx context.Context) error { return r.serveHTTP(ctx, listener) })
+	start(&work, ctx, r.host.Run)
+	start(&work, ctx, r.actions.Sessions.Run)
+	start(&work, ctx, func(ctx context.Context) error { return r.actions.Clock.Run(ctx, r.actions) })
+	start(&work, ctx, r.upkeep)
+
+	<-ctx.Done()
+	r.log.Info("stopping; running turns get some time to finish", "drain", r.cfg.Limits.Drain)
+	work.Wait()
+	last, cancel := context.WithTimeout(talking, lastWords)
+	defer cancel()
+	r.courier.Flush(last)
+	hangUp()
+	talk.Wait()
+	last, cancel = context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	r.desk.Close(last)
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// restore takes up the last run's sessions, and this config's digests.
+func (r *running) restore(ctx context.Context) error {
+	var digests []core.Schedule
+	for _, d := range r.cfg.Digests {
+		digests = append(digests, core.Schedule{Conversation: d.Conversation, When: d.When, Zone: d.Zone.String()})
+	}
+	if err := r.actions.Clock.Declare(ctx, digests); err != nil {
+		return fmt.Errorf("schedule the config's digests: %w", err)
+	}
+	return r.actions.Sessions.Revive(context.WithoutCancel(ctx))
+}
+
+// connect runs the platforms. One that fails leaves the others running; it is an error
+// only when no way in is left.
+func (r *running) connect(ctx context.Context) error {
+	failures := make(chan error)
+	for name, platform := range r.platforms {
+		go func() {
+			err := platform.Run(ctx, r.desk)
+			if err != nil {
+				r.log.Error("a platform has stopped", "platform", name, "error", err)
+			}
+			failures <- err
+		}()
+	}
+	var errs []error
+	for range r.platforms {
+		errs = append(errs, <-failures)
+	}
+	if r.page != nil || ctx.Err() != nil {
+		return nil
+	}
+	return errors.Join(errs...)
+}
+
+// upkeep reads omp's settings ahead of the first start, and then prunes the store daily.
+func (r *running) upkeep(ctx context.Context) error {
+	if err := r.engine.Warm(ctx); err != nil && ctx.Err() == nil {
+		r.log.Warn("workers cannot start yet", "error", err)
+	}
+	for {
+		if err := r.store.Prune(ctx); err != nil && ctx.Err() == nil {
+			r.log.Error("prune the store", "error", err)
+		}
+		select {
+		case <-time.After(24 * time.Hour):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

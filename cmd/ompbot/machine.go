@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"ompbot/adapters/config"
+	"ompbot/adapters/git"
+	"ompbot/adapters/omp"
+	"ompbot/adapters/process"
+	"ompbot/core"
+	"ompbot/core/agent"
+	"ompbot/core/host"
+	"ompbot/core/plan"
+	"ompbot/core/redact"
+)
+
+// machine is what workers run on.
+type machine struct {
+	engine  *omp.Engine
+	planner *plan.Planner
+}
+
+// newMachine touches nothing. Workers see the allowed part of environ.
+func newMachine(cfg config.Config, environ []string, log *slog.Logger) machine {
+	engine := omp.New(omp.Options{
+		Command: cfg.OMP.Command, Environ: environ, ExtraEnv: cfg.OMP.Env, DataDir: cfg.DataDir, SessionDir: cfg.OMP.SessionDir, Log: log,
+	})
+	checkouts := git.New(git.Options{
+		Dir: filepath.Join(cfg.DataDir, "worktrees"), Env: process.Environment(environ, cfg.OMP.Env), Owner: process.OwnerOf(cfg.DataDir),
+	})
+	return machine{engine, &plan.Planner{
+		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)),
+		Empty: filepath.Join(cfg.DataDir, "empty"), Checkouts: checkouts, Engine: engine,
+	}}
+}
+
+// prepare clears what a killed bot left. It needs the data directory's lock.
+func (m machine) prepare() error {
+	if err := m.engine.Sweep(); err != nil {
+		return fmt.Errorf("clear up after the last run: %w", err)
+	}
+	return os.MkdirAll(m.planner.Empty, 0o500)
+}
+
+// newHost expects the first starts to be plain ones, in the workspaces in turn.
+func (m machine) newHost(cfg config.Config, log *slog.Logger) *host.Host {
+	var likely []host.Request
+	for i := 0; i < cfg.Limits.Spares && len(cfg.Workspaces) > 0; i++ {
+		likely = append(likely, plan.Request(cfg.Workspaces[i%len(cfg.Workspaces)], core.Location{}))
+	}
+	return host.New(m.engine, m.planner.Checkouts, likely, log)
+}
+
+// checkWorkspaces reports those whose directory cannot be used.
+func (m machine) checkWorkspaces(ctx context.Context) (problems []error) {
+	for _, ws := range m.planner.Workspaces {
+		if _, err := m.planner.Checkouts.Locate(ctx, ws, ""); err != nil {
+			problems = append(problems, fmt.Errorf("workspace %s: %w", ws.Name, err))
+		}
+	}
+	return problems
+}
+
+// newRedactor masks the bot's tokens, and the keys that workers are given.
+func newRedactor(cfg config.Config, environ []string) redact.Redactor {
+	secrets := cfg.Secrets()
+	for _, pair := range process.ProviderKeys(environ) {
+		_, value, _ := strings.Cut(pair, "=")
+		secrets = append(secrets, core.NewSecret(value))
+	}
+	for _, name := range cfg.OMP.Env {
+		secrets = append(secrets, core.NewSecret(process.Getenv(environ, name)))
+	}
+	return redact.New(secrets...)
+}
+
+// newLog writes one key=value line for each event, with secrets masked.
+func newLog(redactor redact.Redactor) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+		if kind := attr.Value.Kind(); kind == slog.KindString || kind == slog.KindAny && attr.Key != slog.LevelKey {
+			return slog.String(attr.Key, redactor.Text(attr.Value.String()))
+		}
+		return attr
+	}}))
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"ompbot/adapters/config"
+	"ompbot/adapters/demo"
+	"ompbot/adapters/web"
+	"ompbot/storage"
+)
+
+type serveCommand struct {
+	configFlag
+	Demo bool `help:"Try the bot with a scripted model, on a scratch repository."`
+}
+
+var errNoModel = errors.New("omp has no model")
+
+const noModel = `omp has no model to use, so this is the demo.
+To use your own, set a provider's key, such as ANTHROPIC_API_KEY, or run omp and type /login. Then start ompbot again.`
+
+func (s serveCommand) Run(ctx context.Context) error {
+	if s.Demo {
+		return serveDemo(ctx)
+	}
+	cfg, err := s.load()
+	if err != nil {
+		return err
+	}
+	err = serve(ctx, cfg, os.Environ(), web.Options{})
+	if errors.Is(err, errNoModel) {
+		fmt.Println(noModel)
+		return serveDemo(ctx)
+	}
+	return err
+}
+
+func serveDemo(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "ompbot-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	show, err := demo.Start(ctx, dir)
+	if err != nil {
+		return fmt.Errorf("set up the demo: %w", err)
+	}
+	defer show.Close()
+	cfg := config.Default(show.Repo, os.LookupEnv)
+	cfg.DataDir = filepath.Join(dir, "data")
+	fmt.Printf("%s\nThe repository is %s, until you stop ompbot.\n", demo.Notice, show.Repo)
+	return serve(ctx, cfg, show.Env, web.Options{Notice: demo.Notice, Example: demo.Example})
+}
+
+// serve runs the bot until ctx ends. Workers get the allowed part of environ.
+func serve(ctx context.Context, cfg config.Config, environ []string, page web.Options) error {
+	redactor := newRedactor(cfg, environ)
+	log := newLog(redactor)
+	store, err := storage.Open(ctx, cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	m := newMachine(cfg, environ, log)
+	defer m.engine.Close()
+	if err := m.prepare(); err != nil {
+		return err
+	}
+	if cfg.File == "" && page.Notice == "" {
+		if models, err := m.engine.Models(ctx); err == nil && len(models) == 0 {
+			return errNoModel
+		}
+	}
+	warn(ctx, cfg, m, log)
+	return assemble(cfg, store, m, redactor, page, log).run(ctx)
+}
+
+// warn names what will keep people from working, though the bot can start.
+func warn(ctx context.Context, cfg config.Config, m machine, log *slog.Logger) {
+	for _, problem := range m.checkWorkspaces(ctx) {
+		log.Warn("a workspace cannot be used", "error", problem)
+	}
+	if a := cfg.Access; len(a.Admins)+len(a.Approvers)+len(a.Users) == 0 && (cfg.Slack != nil || cfg.Discord != nil) {
+		log.Warn("nobody may use the bot until the config names them under access")
+	}
+}
