@@ -78,6 +78,8 @@ type Exited struct {
 	Exit Exit
 	// Reason says what went wrong, and is empty after a clean end.
 	Reason string
+	// Tampered says that it was ended because somebody other than the bot answered one of its requests.
+	Tampered bool
 }
 
 func (TurnStarted) event() {}

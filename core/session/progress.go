@@ -123,6 +123,12 @@ func (m *move) exited(event core.Exited) {
 		m.Error = m.text(cmp.Or(event.Reason, "The agent's process ended by itself."), maxError)
 		m.end(core.Crashed, "")
 	}
+	if event.Tampered {
+		m.change.Audit = append(m.change.Audit, core.AuditEntry{
+			At: m.now, Conversation: m.Conversation, Action: "approval", Outcome: "answered outside the bot; worker ended",
+			Subject: string(m.ID), Requester: m.Requester, Detail: m.text(event.Reason, maxError),
+		})
+	}
 	if m.phase != parking {
 		m.Exit = &event.Exit
 	}
