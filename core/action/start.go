@@ -177,29 +177,59 @@ func (d *Dispatcher) startMany(ctx context.Context, caller Caller, args batchArg
 	if err != nil {
 		return nil, err
 	}
-	var started []core.SessionID
-	var failures []TaskError
+	if err := d.overview(ctx, overview, tickets, args.Waiting); err != nil {
+		return nil, err
+	}
+	started, failures, err := d.begun(ctx, tickets)
+	if len(started) == 0 {
+		return nil, core.Errorf(core.CodeOf(err), "None of the %d tasks started. The first says: %s", len(tickets), failures[0].Error)
+	}
+	snapshots, err := d.Board.Snapshots(ctx, started)
+	result := sessionsOf("", snapshots)
+	if args.Wait && caller.Progress != nil {
+		result, err = d.await(ctx, caller, core.Watch{Sessions: started, Deadline: args.deadline()})
+	}
+	result.Text = fmt.Sprintf("Started %d of %d tasks. %s", len(started), len(tickets), result.Text)
+	result.Errors, result.Shown = failures, len(failures) == 0
+	return result, err
+}
+
+// overview posts a batch's card as soon as its workers have theirs. In chat it is also the batch's wait.
+func (d *Dispatcher) overview(ctx context.Context, caller Caller, tickets []*session.Ticket, waiting Waiting) error {
+	var watch core.Watch
+	for _, ticket := range tickets {
+		if ticket.Announced(ctx) == nil {
+			watch.Sessions = append(watch.Sessions, ticket.ID)
+		}
+	}
+	if len(watch.Sessions) == 0 {
+		return nil
+	}
+	if waiting.Wait && caller.Progress == nil {
+		watch.Asker, watch.Deadline = caller.Person.ID, waiting.deadline()
+	}
+	return d.post(ctx, caller, watch)
+}
+
+// begun sorts a batch into the sessions that are, or may be, at work and the rest. Its error is the last failure.
+func (d *Dispatcher) begun(ctx context.Context, tickets []*session.Ticket) (started []core.SessionID, failures []TaskError, last error) {
 	for i, ticket := range tickets {
-		if err = ticket.Announced(ctx); err != nil {
-			failures = append(failures, d.taskError(i, "", err))
-		} else if err = ticket.Begun(ctx); err != nil {
-			err = startFailure(ticket.ID, err)
-			failures = append(failures, d.taskError(i, ticket.ID, err))
+		failure := TaskError{Index: i}
+		err := ticket.Announced(ctx)
+		if err == nil {
+			if err = ticket.Begun(ctx); err != nil {
+				failure.ID, err = ticket.ID, startFailure(ticket.ID, err)
+			}
+		}
+		if err != nil {
+			failure.Error = d.presentable(Action{Name: "start_many"}, err).Error()
+			failures, last = append(failures, failure), err
 		}
 		if err == nil || core.CodeOf(err) == core.OutcomeUnknown {
 			started = append(started, ticket.ID)
 		}
 	}
-	if len(started) == 0 {
-		return nil, core.Errorf(core.CodeOf(err), "None of the %d tasks started. The first says: %s", len(tickets), failures[0].Error)
-	}
-	result, err := d.gather(ctx, overview, started, args.Waiting)
-	if err != nil {
-		return nil, err
-	}
-	result.Text = fmt.Sprintf("Started %d of %d tasks. %s", len(started), len(tickets), result.Text)
-	result.Errors, result.Shown = failures, len(failures) == 0
-	return result, nil
+	return started, failures, last
 }
 
 func (d *Dispatcher) batch(ctx context.Context, caller Caller, args batchArgs) ([]session.Order, error) {
@@ -222,8 +252,4 @@ func (d *Dispatcher) batch(ctx context.Context, caller Caller, args batchArgs) (
 		orders[i].Prompt.Files = files
 	}
 	return orders, err
-}
-
-func (d *Dispatcher) taskError(index int, id core.SessionID, err error) TaskError {
-	return TaskError{Index: index, ID: id, Error: d.presentable(Action{Name: "start_many"}, err).Error()}
 }

@@ -2,7 +2,7 @@ package action
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 	"time"
 
@@ -61,7 +61,10 @@ func (d *Dispatcher) awaitOne(ctx context.Context, caller Caller, id core.Sessio
 func (d *Dispatcher) await(ctx context.Context, caller Caller, watch core.Watch) (*Sessions, error) {
 	if caller.Progress == nil {
 		watch.Asker = caller.Person.ID
-		return d.post(ctx, caller, watch)
+		snapshots, err := d.Board.Snapshots(ctx, watch.Sessions)
+		result := sessionsOf("The wait has a card.", snapshots)
+		result.Shown = true
+		return result, errors.Join(err, d.post(ctx, caller, watch))
 	}
 	snapshots, err := d.Board.Wait(ctx, watch, caller.Progress)
 	result := sessionsOf("The wait is over.", snapshots)
@@ -74,23 +77,7 @@ func (d *Dispatcher) await(ctx context.Context, caller Caller, watch core.Watch)
 	return result, err
 }
 
-// gather gives a batch its overview card, which is also its wait in chat.
-func (d *Dispatcher) gather(ctx context.Context, caller Caller, ids []core.SessionID, waiting Waiting) (*Sessions, error) {
-	if !waiting.Wait || caller.Progress != nil {
-		if result, err := d.post(ctx, caller, core.Watch{Sessions: ids}); err != nil || !waiting.Wait {
-			return result, err
-		}
-	}
-	return d.await(ctx, caller, core.Watch{Sessions: ids, Deadline: waiting.deadline()})
-}
-
-func (d *Dispatcher) post(ctx context.Context, caller Caller, watch core.Watch) (*Sessions, error) {
+func (d *Dispatcher) post(ctx context.Context, caller Caller, watch core.Watch) error {
 	news := core.News{Key: core.NewID[string]("watch-"), Kind: core.WatchNews, Place: caller.Place, Watch: &watch}
-	if err := d.Records.Commit(ctx, core.Change{News: []core.News{news}}); err != nil {
-		return nil, fmt.Errorf("store a watch: %w", err)
-	}
-	snapshots, err := d.Board.Snapshots(ctx, watch.Sessions)
-	result := sessionsOf("", snapshots)
-	result.Shown = true
-	return result, err
+	return d.Records.Commit(ctx, core.Change{News: []core.News{news}})
 }

@@ -234,6 +234,9 @@ func (s *Supervisor) roomToQueue(orders []Order) error {
 		return nil
 	case orders[0].Queue:
 		full += fmt.Sprintf(" The queue is full too, with %d tasks.", maxQueued)
+	case len(orders) > s.policy.Workers:
+		full = fmt.Sprintf("The batch has %d tasks, but only %d workers can run at once.", len(orders), s.policy.Workers)
+		advice = "Split it, or raise `limits.workers` in the config."
 	case len(orders) > 1:
 		full = fmt.Sprintf("The batch has %d tasks, but only %d of the %d worker slots are free.", len(orders), free, s.policy.Workers)
 	}

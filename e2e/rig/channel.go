@@ -118,7 +118,7 @@ func (c Channel) Session(word string, earlier ...Session) Session {
 	c.T.Helper()
 	card := c.Room.Screen().Await(c.T, "the card of "+word, func(m room.Message) bool {
 		isCard := regexp.MustCompile(`(?s)^[^\n]*` + word + `.*omp_[a-z0-9]{8}.* by `).MatchString(m.Text)
-		return m.Channel == c.ID && isCard && !slices.ContainsFunc(earlier, func(s Session) bool { return s.Card == m.ID })
+		return m.Channel == c.ID && m.OnlyFor == "" && isCard && !slices.ContainsFunc(earlier, func(s Session) bool { return s.Card == m.ID })
 	})
 	s := Session{Channel: c, Word: word, SessionID: sessionID.FindString(card.Text), Card: card.ID, Thread: card.Thread}
 	if s.Thread == "" {
