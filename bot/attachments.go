@@ -20,24 +20,29 @@ const (
 	maxTotalBytes = 20 << 20
 )
 
-// attachments returns a function that fetches the files. Actions call it only once they have
-// accepted the request, so nobody without access can make the bot download anything.
-func attachments(attached []chat.Attachment) func(context.Context) ([]core.File, error) {
-	return func(ctx context.Context) ([]core.File, error) {
-		if len(attached) > maxFiles {
-			return nil, core.Errorf(core.Invalid, "There are %d attachments, and the limit is %d. Nothing was sent; attach fewer.", len(attached), maxFiles)
-		}
-		var files []core.File
-		room := int64(maxTotalBytes)
-		for _, attachment := range attached {
-			file, err := fetch(ctx, attachment, min(room, maxFileBytes))
-			if err != nil {
-				return nil, err
-			}
-			files, room = append(files, file), room-int64(len(file.Data))
-		}
-		return files, nil
+// fetchAll takes all of a request's own files, or refuses the request.
+func fetchAll(ctx context.Context, attached []chat.Attachment) ([]core.File, error) {
+	if len(attached) > maxFiles {
+		return nil, core.Errorf(core.Invalid, "There are %d attachments, and the limit is %d. Nothing was sent; attach fewer.", len(attached), maxFiles)
 	}
+	var files []core.File
+	for _, attachment := range attached {
+		file, err := fetch(ctx, attachment, room(files))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// room is the size of the largest file that can join these.
+func room(files []core.File) int64 {
+	left := maxTotalBytes
+	for _, file := range files {
+		left -= len(file.Data)
+	}
+	return int64(min(left, maxFileBytes))
 }
 
 func fetch(ctx context.Context, attachment chat.Attachment, limit int64) (core.File, error) {

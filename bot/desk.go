@@ -28,6 +28,9 @@ const (
 type Store interface {
 	// Claim reports whether this is the first time that a key is seen.
 	Claim(ctx context.Context, key string) (bool, error)
+	// Unclaimed returns those of the keys that have not been claimed. ClaimAll claims them.
+	Unclaimed(ctx context.Context, keys []string) ([]string, error)
+	ClaimAll(ctx context.Context, keys []string) error
 	// SessionIn returns a thread's newest session and whether the thread began with one, or NotFound.
 	SessionIn(ctx context.Context, thread core.Place) (id core.SessionID, owned bool, err error)
 	Threads(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
@@ -123,8 +126,9 @@ func (d *Desk) handle(request chat.Request, refusal error) {
 	}()
 	ctx := d.life
 	x := &exchange{Desk: d, request: request, caller: action.Caller{
-		Person: request.From, Place: request.Place, Direct: request.Direct, Files: attachments(request.Files),
+		Person: request.From, Place: request.Place, Direct: request.Direct,
 	}}
+	x.caller.Enrich = x.enrich
 	concerns, err := x.locate(ctx)
 	if err == nil && !concerns {
 		return
@@ -144,6 +148,9 @@ func (d *Desk) handle(request chat.Request, refusal error) {
 		result, refusal = x.act(ctx)
 	}
 	x.answer(ctx, result, refusal)
+	if refusal == nil {
+		x.remember(ctx)
+	}
 }
 
 // Commands describes every action.

@@ -22,6 +22,8 @@ type exchange struct {
 	session core.SessionID
 	// offers go with a refusal.
 	offers []chat.Button
+	// extra is what goes with its prompts, once it has been fetched.
+	extra *extra
 }
 
 // locate finds the thread's session, and reports whether the request is meant for the bot.

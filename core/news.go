@@ -51,8 +51,29 @@ type Turn struct {
 type Notice struct {
 	Text string `json:"text"`
 	// Quote is somebody else's.
-	Quote string   `json:"quote,omitempty"`
-	Ping  []UserID `json:"ping,omitempty"`
+	Quote string `json:"quote,omitempty"`
+	// Output is a program's.
+	Output string   `json:"output,omitempty"`
+	Ping   []UserID `json:"ping,omitempty"`
+	Offers []Offer  `json:"offers,omitempty"`
+}
+
+// Offer is a button that runs a chat command of at most 100 characters, with the rights of whoever presses it.
+type Offer struct {
+	Label   string `json:"label"`
+	Command string `json:"command"`
+}
+
+// In makes the notice news for a place.
+func (n Notice) In(place Place) News {
+	return News{Key: NewID[string]("note-"), Kind: NoticeNews, Place: place, Notice: &n}
+}
+
+// About makes the notice news for a session's thread.
+func (n Notice) About(s Snapshot) News {
+	news := n.In(Place{Conversation: s.Conversation})
+	news.Session = s.ID
+	return news
 }
 
 // Watch follows some sessions until they settle.

@@ -15,11 +15,13 @@ type Session struct {
 	// Brief closes it as soon as its turn ends.
 	Brief bool `json:"brief,omitempty"`
 	// EditsAllowedBy names who let it edit its own directory unasked.
-	EditsAllowedBy string    `json:"editsAllowedBy,omitempty"`
-	Ending         Ending    `json:"ending,omitempty"`
-	EndedBy        string    `json:"endedBy,omitempty"`
-	ResumedFrom    SessionID `json:"resumedFrom,omitempty"`
-	ResumedAs      SessionID `json:"resumedAs,omitempty"`
+	EditsAllowedBy string `json:"editsAllowedBy,omitempty"`
+	Ending         Ending `json:"ending,omitempty"`
+	EndedBy        string `json:"endedBy,omitempty"`
+	// First is the invocation that it descends from through resumes, or its own id.
+	First       SessionID `json:"first"`
+	ResumedFrom SessionID `json:"resumedFrom,omitempty"`
+	ResumedAs   SessionID `json:"resumedAs,omitempty"`
 	// Unread are the messages that the agent has accepted and not yet read.
 	// They are sent again if it is parked first.
 	Unread []Unread `json:"unread,omitempty"`
@@ -68,6 +70,8 @@ type Change struct {
 	Grants    []Grant
 	// Schedules replace those that still exist.
 	Schedules []Schedule
+	// Amended names ended sessions that have changed, so that their cards are edited again.
+	Amended []SessionID
 	// Prompt, when set, is the first session's opening prompt, whole.
 	Prompt string
 }
@@ -81,15 +85,20 @@ func (c *Change) Add(more Change) {
 	c.Spend = append(c.Spend, more.Spend...)
 	c.Grants = append(c.Grants, more.Grants...)
 	c.Schedules = append(c.Schedules, more.Schedules...)
+	c.Amended = append(c.Amended, more.Amended...)
 }
 
 // Spend is what one person's workers used of one model in one conversation.
 type Spend struct {
 	Conversation Conversation `json:"-"`
-	Person       Person       `json:"person"`
-	Model        string       `json:"model"`
-	Tokens       int64        `json:"tokens"`
-	Cost         float64      `json:"cost"`
+	Session      SessionID    `json:"-"`
+	// Day is YYYY-MM-DD in the config's zone.
+	Day      string  `json:"-"`
+	Person   Person  `json:"person"`
+	Model    string  `json:"model"`
+	Tokens   int64   `json:"tokens"`
+	Unpriced int64   `json:"unpricedTokens,omitempty"`
+	Cost     float64 `json:"cost"`
 }
 
 // AuditEntry records one decision, action or refused attempt.

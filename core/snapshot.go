@@ -112,13 +112,15 @@ type Usage struct {
 	CacheWrite  int64   `json:"cacheWrite"`
 	TotalTokens int64   `json:"totalTokens"`
 	Cost        float64 `json:"cost"`
+	// Unpriced counts those of the tokens whose price is not known, and which Cost leaves out.
+	Unpriced int64 `json:"unpricedTokens,omitempty"`
 }
 
 // Plus returns the sum.
 func (u Usage) Plus(v Usage) Usage {
 	return Usage{
 		u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead,
-		u.CacheWrite + v.CacheWrite, u.TotalTokens + v.TotalTokens, u.Cost + v.Cost,
+		u.CacheWrite + v.CacheWrite, u.TotalTokens + v.TotalTokens, u.Cost + v.Cost, u.Unpriced + v.Unpriced,
 	}
 }
 

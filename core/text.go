@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -35,4 +36,12 @@ func Tail(text string, limit int) string {
 // Line folds text onto one line of at most limit characters.
 func Line(text string, limit int) string {
 	return Head(strings.Join(strings.Fields(Head(text, 16*limit)), " "), limit)
+}
+
+// Dollars writes an amount so that a small one does not read as nothing.
+func Dollars(amount float64) string {
+	if amount > 0 && amount < 0.01 {
+		return fmt.Sprintf("$%.4f", amount)
+	}
+	return fmt.Sprintf("$%.2f", amount)
 }

@@ -26,16 +26,19 @@ func (s *Store) Commit(ctx context.Context, change core.Change) error {
 		}
 		for _, spend := range change.Spend {
 			b.spend(spend)
+			b.charge(spend)
 		}
 		for _, schedule := range change.Schedules {
 			b.exec(`UPDATE schedules SET body = ? WHERE id = ?`, encode(b, schedule), schedule.ID)
+		}
+		for _, id := range change.Amended {
+			b.exec(`UPDATE outbox SET stage = 'waiting' WHERE key IN (?, ?) AND stage = 'done'`, id, core.EndKey(id))
 		}
 		for _, news := range change.News {
 			b.news(news)
 		}
 	})
-	// A second session is one that was resumed, whose end notice waits to be edited.
-	if err == nil && len(change.News)+len(change.Sessions)/2 > 0 {
+	if err == nil && len(change.News)+len(change.Amended) > 0 {
 		s.signal()
 	}
 	return err

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"ompbot/bot"
@@ -12,6 +13,22 @@ import (
 func (s *Store) Claim(ctx context.Context, key string) (first bool, err error) {
 	err = s.write(ctx, func(b *batch) { first = b.exec(`INSERT OR IGNORE INTO seen VALUES (?, ?)`, key, core.Now()) > 0 })
 	return first, err
+}
+
+// Unclaimed returns those of the keys that have not been claimed.
+func (s *Store) Unclaimed(ctx context.Context, keys []string) ([]string, error) {
+	list, err := json.Marshal(keys)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	return collect(ctx, s, column[string], `SELECT value FROM json_each(?) WHERE value NOT IN (SELECT key FROM seen)`, string(list))
+}
+
+// ClaimAll claims the keys.
+func (s *Store) ClaimAll(ctx context.Context, keys []string) error {
+	return s.write(ctx, func(b *batch) {
+		b.exec(`INSERT OR IGNORE INTO seen SELECT value, ? FROM json_each(?)`, core.Now(), encode(b, keys))
+	})
 }
 
 // KeepDraft stores a command behind a token.

@@ -63,6 +63,19 @@ type Said struct {
 	Mentioned bool
 	// ToOther says that it opens by mentioning somebody else.
 	ToOther bool
+	// Thread fetches the newest 200 or so of the messages before this one in its thread, oldest
+	// first, always with the root and without the bot's own. It is nil outside a thread.
+	Thread func(ctx context.Context) ([]Remark, error)
+}
+
+// Remark is an earlier message in a thread, by a person or by another bot.
+type Remark struct {
+	ID     core.MessageID
+	Author string
+	At     time.Time
+	// Text includes what an alert keeps in its attachments, blocks or embeds.
+	Text  string
+	Files []Attachment
 }
 
 // Click is a press of a Button.

@@ -25,7 +25,7 @@ const (
 
 // Turn is an agent's answer, or the news that there is none.
 func (v View) Turn(s core.Session, turn core.Turn, files bool) []chat.Message {
-	facts := dotted(mono(s.ID), plain(s.Agent), plain(turn.Model), plain(lasted(turn.Took)), used(turn.Usage.TotalTokens, turn.Usage.Cost))
+	facts := dotted(mono(s.ID), plain(s.Agent), plain(turn.Model), plain(lasted(turn.Took)), spent(turn.Usage))
 	if turn.Took >= away && turn.Outcome != core.Aborted {
 		facts = run(facts, pings([]core.UserID{s.Requester.ID}))
 	}
@@ -113,7 +113,8 @@ func (v View) Notice(notice core.Notice) []chat.Message {
 	var p page
 	p.say(run(words("%s", notice.Text), pings(notice.Ping)))
 	p.quote(notice.Quote)
-	return v.parts(chat.Message{Summary: core.Line(strings.ReplaceAll(notice.Text, "`", ""), 150), Tone: chat.Quiet, Blocks: p}, nil)
+	p.code(notice.Output, "")
+	return v.parts(chat.Message{Summary: summary(notice.Text), Tone: chat.Quiet, Blocks: p, Buttons: buttons(notice.Offers)}, nil)
 }
 
 // Apology stands in for news that the platform would not take.
@@ -167,4 +168,13 @@ func Plain(blocks []chat.Block) string {
 		}
 		return c
 	}, strings.Join(lines, "\n"))
+}
+
+func summary(markedUp string) string { return core.Line(strings.ReplaceAll(markedUp, "`", ""), 150) }
+
+func buttons(offers []core.Offer) (all []chat.Button) {
+	for _, offer := range offers {
+		all = append(all, chat.Button{Label: offer.Label, Value: offer.Command})
+	}
+	return all
 }

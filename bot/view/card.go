@@ -146,7 +146,7 @@ func (v View) facts(s core.Snapshot) []chat.Text {
 	default:
 		facts = append(facts, plain(lasted(v.Now.Sub(s.TurnStartedAt))))
 	}
-	facts = append(facts, used(s.Usage.TotalTokens, s.Usage.Cost))
+	facts = append(facts, spent(s.Usage))
 	if s.ApprovalMode != nil && *s.ApprovalMode != core.AskAlways {
 		facts = append(facts, plain(string(*s.ApprovalMode)+" mode"))
 	}
@@ -259,7 +259,7 @@ func (v View) stateRow(s core.Snapshot) chat.Text {
 	if len(s.Subagents) > 0 {
 		children = plain(count(len(s.Subagents), "subagent"))
 	}
-	return v.row(s, plain(word), children, used(s.Usage.TotalTokens, s.Usage.Cost))
+	return v.row(s, plain(word), children, spent(s.Usage))
 }
 
 // The ways that a watch ends.
@@ -296,7 +296,7 @@ func (v View) Watch(watch core.Watch, sessions []core.Snapshot, end string) chat
 		if len(sessions) == 1 && end == "" {
 			p.progress(sessions[0], 4, 2)
 		}
-		p.note(more(len(rows)-shown), used(total.TotalTokens, total.Cost), until)
+		p.note(more(len(rows)-shown), spent(total), until)
 		if message := (chat.Message{Summary: title, Tone: tone, Blocks: p}); shown == 0 || v.Fits(message) {
 			return message
 		}

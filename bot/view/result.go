@@ -14,15 +14,15 @@ import (
 
 // Result is a private answer, in at most four messages.
 func (v View) Result(result action.Result) []chat.Message {
-	message := chat.Message{Summary: core.Line(strings.ReplaceAll(result.Header().Text, "`", ""), 150), Tone: chat.Quiet}
+	message := chat.Message{Summary: summary(result.Header().Text), Tone: chat.Quiet}
 	if answer, ok := result.(*action.Answer); ok && answer.Output != "" {
 		message.Tone = chat.Plain
 		return v.long(message, answer.Output, string(answer.Session.ID)+".md", words("%s", answer.Text), true)
 	}
 	message.Blocks, message.Buttons = v.Blocks(result), resumeButtons(result)
 	parts := v.parts(message, nil)
-	if audit, ok := result.(*action.Audit); ok && audit.Export != nil {
-		return append(parts, chat.Message{Summary: message.Summary, File: audit.Export})
+	if export := result.Header().Export; export != nil {
+		return append(parts[:min(len(parts), maxParts-1)], chat.Message{Summary: message.Summary, File: export})
 	}
 	if len(parts) > maxParts {
 		return []chat.Message{parts[0], upload("All of it: "+message.Summary, strings.ReplaceAll(result.Header().Action, " ", "-")+".txt", Plain(message.Blocks))}
@@ -34,7 +34,7 @@ func (v View) Result(result action.Result) []chat.Message {
 func (v View) Refusal(text string, buttons ...chat.Button) []chat.Message {
 	var p page
 	p.say(words("%s", text))
-	parts := v.parts(chat.Message{Summary: core.Line(strings.ReplaceAll(text, "`", ""), 150), Tone: chat.Attention, Blocks: p, Buttons: buttons}, nil)
+	parts := v.parts(chat.Message{Summary: summary(text), Tone: chat.Attention, Blocks: p, Buttons: buttons}, nil)
 	return parts[:min(len(parts), maxParts)]
 }
 
@@ -108,6 +108,8 @@ func (v View) Blocks(result action.Result) []chat.Block {
 		for _, s := range result.Schedules {
 			p.schedule(s)
 		}
+	case *action.Cost:
+		p.cost(result)
 	case *action.Digest:
 		p = v.digest(result.Digest)
 	case *action.Help:
@@ -154,7 +156,7 @@ func (v View) sessions(p *page, result *action.Sessions) {
 		return words("❌ Task %d (index %d): %s", e.Index+1, e.Index, e.Error)
 	})...)
 	if len(result.Sessions) > 1 {
-		p.note(used(result.Usage.TotalTokens, result.Usage.Cost))
+		p.note(spent(result.Usage))
 	}
 }
 

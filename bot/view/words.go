@@ -119,18 +119,28 @@ func short(n int64) string {
 	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }
 
-func dollars(cost float64) string {
-	if cost > 0 && cost < 0.01 {
-		return fmt.Sprintf("$%.4f", cost)
-	}
-	return fmt.Sprintf("$%.2f", cost)
-}
+func dollars(cost float64) string { return core.Dollars(cost) }
 
 func used(tokens int64, cost float64) chat.Text {
-	if tokens == 0 && cost == 0 {
+	return spent(core.Usage{TotalTokens: tokens, Cost: cost})
+}
+
+// price never shows what is unknown as free.
+func price(u core.Usage) string {
+	switch {
+	case u.Unpriced == 0:
+		return core.Dollars(u.Cost)
+	case u.Cost == 0:
+		return "cost unknown"
+	}
+	return core.Dollars(u.Cost) + " + " + short(u.Unpriced) + " unpriced"
+}
+
+func spent(u core.Usage) chat.Text {
+	if u.TotalTokens == 0 && u.Cost == 0 {
 		return nil
 	}
-	return plain(short(tokens) + " tokens · " + dollars(cost))
+	return plain(short(u.TotalTokens) + " tokens · " + price(u))
 }
 
 func lasted(d time.Duration) string {

@@ -45,7 +45,7 @@ func (d *Dispatcher) audit(ctx context.Context, caller Caller, args auditArgs) (
 	switch {
 	case len(entries) == 0:
 	case args.Format == "csv":
-		result.Export = &core.File{Name: "audit.csv", MediaType: "text/csv", Data: auditCSV(entries)}
+		result.Export = spreadsheet("audit.csv", auditRows(entries))
 	case args.Format == "jsonl":
 		var lines bytes.Buffer
 		for _, entry := range entries {
@@ -56,22 +56,27 @@ func (d *Dispatcher) audit(ctx context.Context, caller Caller, args auditArgs) (
 	return result, nil
 }
 
-func auditCSV(entries []core.AuditEntry) []byte {
+func auditRows(entries []core.AuditEntry) [][]string {
 	rows := [][]string{{"time", "conversation", "action", "outcome", "subject", "actor", "actor_id", "requester", "requester_id", "detail"}}
 	for _, e := range entries {
-		row := []string{
+		rows = append(rows, []string{
 			e.At.Std().UTC().Format(time.RFC3339), string(e.Conversation), e.Action, e.Outcome, e.Subject,
 			e.Actor.Name, string(e.Actor.ID), e.Requester.Name, string(e.Requester.ID), e.Detail,
-		}
+		})
+	}
+	return rows
+}
+
+// spreadsheet writes CSV in which no cell opens like a formula, which a spreadsheet would run.
+func spreadsheet(name string, rows [][]string) *core.File {
+	for _, row := range rows {
 		for i, cell := range row {
-			// A spreadsheet would run a cell that opens like a formula.
 			if strings.IndexAny(strings.TrimLeftFunc(cell, unicode.IsSpace), "=+-@＝＋－＠") == 0 {
 				row[i] = "'" + cell
 			}
 		}
-		rows = append(rows, row)
 	}
 	var out bytes.Buffer
 	_ = csv.NewWriter(&out).WriteAll(rows) // writing into memory cannot fail
-	return out.Bytes()
+	return &core.File{Name: name, MediaType: "text/csv", Data: out.Bytes()}
 }

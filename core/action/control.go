@@ -22,7 +22,7 @@ type sendArgs struct {
 }
 
 func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Result, error) {
-	files, err := caller.files(ctx)
+	prompt, err := caller.enrich(ctx, core.Prompt{Text: args.Message, Mode: args.Mode})
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Re
 	if caller.Spoken {
 		echo = ""
 	}
-	running, err := d.Sessions.Send(ctx, args.ID, core.Prompt{Text: args.Message, Mode: args.Mode, Files: files}, echo)
+	running, err := d.Sessions.Send(ctx, args.ID, prompt, echo)
 	if err != nil {
 		return nil, unconfirmed(args.ID, err)
 	}

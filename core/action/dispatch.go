@@ -9,6 +9,7 @@ import (
 
 	"ompbot/core"
 	"ompbot/core/access"
+	"ompbot/core/budget"
 	"ompbot/core/plan"
 	"ompbot/core/schedule"
 	"ompbot/core/session"
@@ -30,8 +31,9 @@ type Caller struct {
 	Program bool
 	// Progress, when set, makes waits block and gets their updates. Otherwise a wait is a card.
 	Progress func([]core.Snapshot)
-	// Files fetches the request's attachments. It may be nil.
-	Files func(ctx context.Context) ([]core.File, error)
+	// Enrich adds what came with the request to its prompt: attachments, and the thread
+	// around it. It is called only once the request is accepted, and may be nil.
+	Enrich func(ctx context.Context, prompt core.Prompt) (core.Prompt, error)
 }
 
 // scope is the conversation that the caller sees, or "" for all of them.
@@ -55,6 +57,7 @@ type Call struct {
 type Records interface {
 	SessionRecords
 	ApprovalRecords
+	Ledger
 	Commit(ctx context.Context, change core.Change) error
 }
 
@@ -93,6 +96,7 @@ type Dispatcher struct {
 	Sessions *session.Supervisor
 	Board    *session.Board
 	Clock    *schedule.Clock
+	Budget   *budget.Keeper
 	Records  Records
 	People   Directory
 	// Zone is for schedules that name none.

@@ -21,6 +21,8 @@ type Head struct {
 	Text string `json:"text"`
 	// Shown says that the conversation sees the outcome anyway, on a card.
 	Shown bool `json:"-"`
+	// Export is a file that was asked for.
+	Export *core.File `json:"-"`
 }
 
 // Header returns the head.
@@ -125,7 +127,6 @@ type Rules struct {
 type Audit struct {
 	Head
 	Entries []core.AuditEntry `json:"entries"`
-	Export  *core.File        `json:"-"`
 }
 
 // Schedules is scheduled digests or tasks.

@@ -69,7 +69,7 @@ func (d *Dispatcher) begin(ctx context.Context, caller Caller, order session.Ord
 // admit returns once the session's card is posted.
 func (d *Dispatcher) admit(ctx context.Context, caller Caller, order session.Order) (*session.Ticket, error) {
 	var err error
-	if order.Prompt.Files, err = caller.files(ctx); err != nil {
+	if order.Prompt, err = caller.enrich(ctx, order.Prompt); err != nil {
 		return nil, err
 	}
 	tickets, err := d.Sessions.Start(ctx, order)
@@ -79,11 +79,11 @@ func (d *Dispatcher) admit(ctx context.Context, caller Caller, order session.Ord
 	return tickets[0], tickets[0].Announced(ctx)
 }
 
-func (c Caller) files(ctx context.Context) ([]core.File, error) {
-	if c.Files == nil {
-		return nil, nil
+func (c Caller) enrich(ctx context.Context, prompt core.Prompt) (core.Prompt, error) {
+	if c.Enrich == nil || prompt.Text == "" {
+		return prompt, nil
 	}
-	return c.Files(ctx)
+	return c.Enrich(ctx, prompt)
 }
 
 // startFailure keeps the session's id in the refusal, so that the caller can look it up.
@@ -247,9 +247,11 @@ func (d *Dispatcher) batch(ctx context.Context, caller Caller, args batchArgs) (
 		}
 		orders = append(orders, order)
 	}
-	files, err := caller.files(ctx)
 	for i := range orders {
-		orders[i].Prompt.Files = files
+		var err error
+		if orders[i].Prompt, err = caller.enrich(ctx, orders[i].Prompt); err != nil {
+			return nil, err
+		}
 	}
-	return orders, err
+	return orders, nil
 }

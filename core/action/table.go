@@ -102,6 +102,10 @@ func actions() []Action {
 		define(change("schedule remove", "Remove a scheduled task", "sch_2mx7c4qa"), (*d).removeSchedule),
 		define(change("schedule run", "Run a scheduled task now, and lift its pause", "sch_2mx7c4qa"), (*d).runTask),
 
+		define(lookUp("cost", "Show what has been spent, by day, person and model", "--days 30"), (*d).cost),
+		define(change("admin extend", "Raise a budget that has run out by its own size", "2027-01-01/bot").needs(access.Admin), (*d).extend),
+		define(change("admin stop", "Stop and close every worker, in all conversations", "").needs(access.Admin), (*d).stopAll),
+
 		define(lookUp("help", "Explain the commands, one of them, or the agents", "start").needs(access.Anyone), (*d).help),
 	}
 }

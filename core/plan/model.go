@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"ompbot/core"
 	"ompbot/core/agent"
@@ -53,4 +54,12 @@ func (p *Planner) chain(ctx context.Context, as agent.Agent, ws core.Workspace) 
 		}
 	}
 	return chain, err
+}
+
+// Free reports whether a session's model is known to cost nothing. It does not wait for a slow catalog.
+func (p *Planner) Free(ctx context.Context, s core.Snapshot) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	catalog, _ := p.Engine.Models(ctx) // without one, no price is known
+	return p.Engine.Abilities().Cost && slices.ContainsFunc(catalog, func(m core.Model) bool { return m.Selector == s.Model && m.Free() })
 }

@@ -43,6 +43,11 @@ func (s *Supervisor) reach(ctx context.Context, id core.SessionID, in input) (*r
 // Send returns once the worker has accepted the message, and says whether a turn was running.
 // When echo names the sender, the message is repeated in the session's thread.
 func (s *Supervisor) Send(ctx context.Context, id core.SessionID, prompt core.Prompt, echo string) (running bool, err error) {
+	if target, err := s.board.Session(ctx, id); err == nil && !target.Status.Ended() {
+		if err := s.meter.Admit(target); err != nil {
+			return false, err
+		}
+	}
 	r, out := s.reach(ctx, id, sending{})
 	if out.err != nil {
 		return false, out.err
@@ -132,4 +137,29 @@ func (s *Supervisor) Decide(ctx context.Context, id core.SessionID, decision Dec
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Amend changes the parts of a session's record that its own steps leave alone, and stores
+// the news with it. The session may have ended. Edit must not wait, nor change a slice in place.
+func (s *Supervisor) Amend(ctx context.Context, id core.SessionID, edit func(*core.Session), news ...core.News) error {
+	s.mu.Lock()
+	r := s.runners[id]
+	s.mu.Unlock()
+	if r != nil && r.ask(amended{edit, news}).err == nil {
+		return nil
+	}
+	s.amending.Lock()
+	defer s.amending.Unlock()
+	session, err := s.store.Session(ctx, id)
+	if err != nil {
+		return err
+	}
+	edit(&session)
+	if err := s.store.Commit(ctx, core.Change{Sessions: []core.Session{session}, Amended: []core.SessionID{id}, News: news}); err != nil {
+		return err
+	}
+	if session.Status.Ended() {
+		s.board.publish(session)
+	}
+	return nil
 }

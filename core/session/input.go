@@ -213,6 +213,18 @@ func (revived) apply(m *move) error {
 	return nil
 }
 
+// amended is a change to the record from outside.
+type amended struct {
+	edit func(*core.Session)
+	news []core.News
+}
+
+func (in amended) apply(m *move) error {
+	in.edit(&m.Session)
+	m.change.News, m.urgent = in.news, true
+	return nil
+}
+
 // tick says that the deadline has come.
 type tick struct{}
 

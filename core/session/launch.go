@@ -30,7 +30,14 @@ func (r *runner) launch(ctx context.Context) {
 			}
 			r.ask(admitted{})
 		}
-		r.ask(r.bringUp(ctx, session, booking, prompts))
+		out := r.bringUp(ctx, session, booking, prompts)
+		r.ask(out)
+		if first && session.ResumedFrom != "" && (out.started.Worker != nil || out.started.Worktree != nil) {
+			// The earlier session hands on its file and its worktree, now that this one has them.
+			if err := r.Amend(context.WithoutCancel(ctx), session.ResumedFrom, func(s *core.Session) { s.ResumedAs = session.ID }); err != nil {
+				r.log.Error("mark a session as resumed", "session", session.ResumedFrom, "error", err)
+			}
+		}
 	})
 }
 
@@ -57,7 +64,7 @@ func (r *runner) bringUp(ctx context.Context, session core.Session, booking *hos
 }
 
 // absorb takes over the things that an input brings, which are not state.
-func (r *runner) absorb(ctx context.Context, in input) {
+func (r *runner) absorb(in input) {
 	switch in := in.(type) {
 	case admitted:
 		r.hasSlot = true
@@ -69,22 +76,7 @@ func (r *runner) absorb(ctx context.Context, in input) {
 			r.claim(r.state.Session)
 		}
 		if r.first != nil {
-			r.succeed(ctx, in)
 			r.first, r.beginErr = nil, in.err
 		}
 	}
-}
-
-// succeed hands an earlier session's thread and worktree on to this one, once it has them.
-func (r *runner) succeed(ctx context.Context, in launched) {
-	if r.state.ResumedFrom == "" || in.started.Worker == nil && in.started.Worktree == nil {
-		return
-	}
-	earlier, err := r.store.Session(ctx, r.state.ResumedFrom)
-	if err != nil {
-		r.log.Error("read a resumed session", "session", r.state.ResumedFrom, "error", err)
-		return
-	}
-	earlier.ResumedAs = r.state.ID
-	r.unsaved.Sessions = append(r.unsaved.Sessions, earlier)
 }

@@ -29,6 +29,8 @@ type heard struct {
 	// approval and grants are for an Asked: an unused id, and the conversation's standing grants.
 	approval core.ApprovalID
 	grants   []core.Grant
+	// unpriced is for a Spoke whose model has no known price.
+	unpriced bool
 }
 
 func (in heard) apply(m *move) error {
@@ -36,7 +38,7 @@ func (in heard) apply(m *move) error {
 	case core.Exited:
 		m.exited(event)
 	case core.Spoke:
-		m.spoke(event)
+		m.spoke(event, in.unpriced)
 	case core.Delegated:
 		m.delegated(event.Subagent)
 	default:
@@ -100,7 +102,9 @@ func (m *move) endTurn(event core.TurnEnded) {
 func (m *move) answer(turn core.Turn) {
 	turn.Text = m.text(turn.Text, maxAnswer)
 	turn.Model, turn.Took = m.Model, m.now.Sub(m.TurnStartedAt)
-	turn.Usage = core.Usage{TotalTokens: m.Usage.TotalTokens - m.before.TotalTokens, Cost: m.Usage.Cost - m.before.Cost}
+	turn.Usage = core.Usage{
+		TotalTokens: m.Usage.TotalTokens - m.before.TotalTokens, Cost: m.Usage.Cost - m.before.Cost, Unpriced: m.Usage.Unpriced - m.before.Unpriced,
+	}
 	if turn.Text != "" {
 		m.Result = core.Head(turn.Text, maxResult)
 	}
@@ -135,20 +139,24 @@ func (m *move) exited(event core.Exited) {
 	m.gone()
 }
 
-func (m *move) spoke(event core.Spoke) {
+func (m *move) spoke(event core.Spoke, unpriced bool) {
+	if unpriced {
+		event.Usage.Cost, event.Usage.Unpriced = 0, event.Usage.TotalTokens
+	}
 	if event.Text != "" {
 		m.LastText = core.Tail(m.policy.Redactor.Text(event.Text), maxLastText)
 	}
 	m.Worked = m.Worked || event.Text != "" || event.Usage.TotalTokens > 0
 	m.ContextPercent = cmp.Or(event.ContextPercent, m.ContextPercent)
 	m.Usage = m.Usage.Plus(event.Usage)
-	m.charge(m.Model, event.Usage.TotalTokens, event.Usage.Cost)
+	m.charge(m.Model, event.Usage)
 }
 
-func (m *move) charge(model string, tokens int64, cost float64) {
-	if tokens > 0 || cost > 0 {
+func (m *move) charge(model string, used core.Usage) {
+	if used.TotalTokens > 0 || used.Cost > 0 {
 		m.change.Spend = append(m.change.Spend, core.Spend{
-			Conversation: m.Conversation, Person: m.Requester, Model: model, Tokens: tokens, Cost: cost,
+			Conversation: m.Conversation, Session: m.ID, Person: m.Requester, Model: model,
+			Tokens: used.TotalTokens, Unpriced: used.Unpriced, Cost: used.Cost,
 		})
 	}
 }
@@ -194,8 +202,9 @@ func (m *move) planned(todos []core.Todo) {
 func (m *move) delegated(child core.Subagent) {
 	child = m.bounded(child)
 	if was := m.children[child.ID]; child.Usage.Cost > was.Cost || child.Usage.Tokens > was.Tokens {
-		m.Usage.Cost += max(0, child.Usage.Cost-was.Cost)
-		m.charge(cmp.Or(child.Model, m.Model), max(0, child.Usage.Tokens-was.Tokens), max(0, child.Usage.Cost-was.Cost))
+		more := core.Usage{TotalTokens: max(0, child.Usage.Tokens-was.Tokens), Cost: max(0, child.Usage.Cost-was.Cost)}
+		m.Usage.Cost += more.Cost
+		m.charge(cmp.Or(child.Model, m.Model), more)
 		children := map[string]core.SubagentUsage{}
 		maps.Copy(children, m.children)
 		children[child.ID] = child.Usage

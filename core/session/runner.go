@@ -115,7 +115,9 @@ func (r *runner) due() core.Time {
 
 func (r *runner) hear(ctx context.Context, event core.Event) {
 	in := heard{event: event}
-	switch event.(type) {
+	switch event := event.(type) {
+	case core.Spoke:
+		in.unpriced = event.Usage.Cost <= 0 && event.Usage.TotalTokens > 0 && !r.planner.Free(ctx, r.state.Snapshot)
 	case core.Asked:
 		in.approval = core.NewID[core.ApprovalID]("apr_")
 		var err error
@@ -138,11 +140,15 @@ func (r *runner) apply(ctx context.Context, in input) reply {
 	}
 	before, unsaved := r.state, r.unsaved
 	r.state = next
+	for i := range effects.change.Spend {
+		effects.change.Spend[i].Day = r.meter.Day(now)
+		defer r.meter.Charge(next.Session, effects.change.Spend[i])
+	}
 	r.unsaved.Add(effects.change)
 	if r.saveAt == 0 && len(effects.change.Spend) > 0 {
 		r.saveAt = now.Add(saveGap)
 	}
-	r.absorb(ctx, in)
+	r.absorb(in)
 	if effects.urgent || r.saveAt != 0 && now >= r.saveAt {
 		if _, decision := in.(Decision); r.save(ctx) != nil && decision {
 			r.state, r.unsaved = before, unsaved

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -99,7 +100,7 @@ func (s *Supervisor) admit(orders []Order) ([]*Ticket, error) {
 		return nil, errStopping
 	}
 	for _, order := range orders {
-		if err := s.unclaimedLocked(order); err != nil {
+		if err := cmp.Or(s.unclaimedLocked(order), s.meter.Admit(s.record(order, &host.Booking{}))); err != nil {
 			return nil, err
 		}
 	}
@@ -138,7 +139,7 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 			Workspace: order.Request.Workspace.Name, Dir: order.Request.At.Dir,
 			Model: launch.Settings.Model, Thinking: launch.Settings.Thinking, CreatedAt: now, UpdatedAt: now,
 		},
-		Source: order.Request.At.Dir, Isolated: booking.Isolated, Ping: order.Ping,
+		First: booking.ID, Source: order.Request.At.Dir, Isolated: booking.Isolated, Ping: order.Ping,
 		Brief: order.Schedule != nil || order.Agent != "" && order.Prompt.Text != "",
 	}
 	if launch.Mode != core.Inherit {
@@ -148,7 +149,7 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 		session.AgentSessionID, session.File, session.Worked = stored.ID, stored.File, true
 	}
 	if earlier := order.Earlier; earlier != nil {
-		session.ResumedFrom, session.Usage, session.Todos = earlier.ID, earlier.Usage, earlier.Todos
+		session.First, session.ResumedFrom, session.Usage, session.Todos = earlier.First, earlier.ID, earlier.Usage, earlier.Todos
 	}
 	return session
 }

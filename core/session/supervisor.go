@@ -45,6 +45,27 @@ type Planner interface {
 	Reopen(ctx context.Context, s core.Session) (host.Request, error)
 	// Workspace returns the zero value for a name that is no longer configured.
 	Workspace(name string) core.Workspace
+	// Free reports whether a session's model is known to cost nothing. It does not wait long.
+	Free(ctx context.Context, s core.Snapshot) bool
+}
+
+// Meter keeps the budgets. None of its methods waits.
+type Meter interface {
+	Day(at core.Time) string
+	Charge(s core.Session, spend core.Spend)
+	// Admit refuses a new turn to a session that has reached a cap.
+	Admit(s core.Session) error
+}
+
+// Parts is what a Supervisor works with.
+type Parts struct {
+	Store     Store
+	Board     *Board
+	Host      *host.Host
+	Planner   Planner
+	Announcer Announcer
+	Meter     Meter
+	Log       *slog.Logger
 }
 
 // Supervisor is safe for concurrent use. It does not check rights or scope.
@@ -55,12 +76,15 @@ type Supervisor struct {
 	host      *host.Host
 	planner   Planner
 	announcer Announcer
+	meter     Meter
 	log       *slog.Logger
 	slots     *slots
 	// stopping ends when the bot begins to stop.
 	stopping context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	// amending is held while an ended session is read and written back.
+	amending sync.Mutex
 
 	mu      sync.Mutex
 	runners map[core.SessionID]*runner
@@ -69,10 +93,10 @@ type Supervisor struct {
 }
 
 // New returns a Supervisor. Call Revive before anything else.
-func New(policy Policy, store Store, board *Board, machine *host.Host, planner Planner, announcer Announcer, log *slog.Logger) *Supervisor {
+func New(policy Policy, p Parts) *Supervisor {
 	stopping, stop := context.WithCancel(context.Background())
 	return &Supervisor{
-		policy: &policy, store: store, board: board, host: machine, planner: planner, announcer: announcer, log: log,
+		policy: &policy, store: p.Store, board: p.Board, host: p.Host, planner: p.Planner, announcer: p.Announcer, meter: p.Meter, log: p.Log,
 		slots: &slots{free: semaphore.NewWeighted(int64(policy.Workers))}, stopping: stopping, stop: stop,
 		runners: map[core.SessionID]*runner{}, claims: map[string]core.SessionID{},
 	}
@@ -186,3 +210,6 @@ func (s *Supervisor) unclaim(id core.SessionID) {
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.claims, func(_ string, holder core.SessionID) bool { return holder == id })
 }
+
+// Live lists the sessions that have not ended.
+func (s *Supervisor) Live() []core.Session { return s.board.Live("") }

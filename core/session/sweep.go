@@ -37,10 +37,11 @@ func (s *Supervisor) recheck(ctx context.Context, id core.SessionID) {
 	if err != nil || !session.KeptWork() {
 		return
 	}
-	if session.Worktree = new(s.host.Release(ctx, *session.Worktree)); session.Worktree.Kept {
+	tree := s.host.Release(ctx, *session.Worktree)
+	if tree.Kept {
 		return
 	}
-	if err := s.store.Commit(context.WithoutCancel(ctx), core.Change{Sessions: []core.Session{session}}); err != nil {
+	if err := s.Amend(context.WithoutCancel(ctx), id, func(s *core.Session) { s.Worktree = &tree }); err != nil {
 		s.log.Error("store a released worktree", "session", id, "error", err)
 	}
 }

@@ -116,3 +116,36 @@ CREATE TABLE web_messages (
     id   TEXT NOT NULL UNIQUE,
     body BLOB NOT NULL
 ) STRICT;
+
+-- Days are YYYY-MM-DD in the config's zone. Unpriced counts the tokens whose price is not known.
+CREATE TABLE ledger (
+    conversation TEXT NOT NULL,
+    day          TEXT NOT NULL,
+    person       TEXT NOT NULL,
+    model        TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    tokens       INTEGER NOT NULL,
+    unpriced     INTEGER NOT NULL,
+    cost         REAL NOT NULL,
+    session      TEXT NOT NULL,
+    PRIMARY KEY (day, conversation, session, model)
+) STRICT, WITHOUT ROWID;
+
+-- The ledger summed over sessions, so that a report does not grow with their number.
+CREATE TABLE ledger_days (
+    conversation TEXT NOT NULL,
+    day          TEXT NOT NULL,
+    person       TEXT NOT NULL,
+    model        TEXT NOT NULL,
+    name         TEXT NOT NULL,
+    tokens       INTEGER NOT NULL,
+    unpriced     INTEGER NOT NULL,
+    cost         REAL NOT NULL,
+    PRIMARY KEY (day, conversation, person, model)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE budget_marks (
+    key    TEXT PRIMARY KEY,
+    extra  REAL NOT NULL,
+    warned INTEGER NOT NULL
+) STRICT;

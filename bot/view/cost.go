@@ -1,0 +1,49 @@
+package view
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"ompbot/core"
+	"ompbot/core/action"
+)
+
+const (
+	// A row of bars is narrow enough for a phone.
+	barWidth, labelWidth = 8, 16
+	maxBars              = 8
+	maxDayBars           = 14
+)
+
+func (p *page) cost(cost *action.Cost) {
+	if cost.Total.Tokens == 0 && cost.Total.Cost == 0 {
+		return
+	}
+	p.say(spent(core.Usage{TotalTokens: cost.Total.Tokens, Unpriced: cost.Total.Unpriced, Cost: cost.Total.Cost}))
+	p.bars("By day", cost.Days[max(0, len(cost.Days)-maxDayBars):], len(cost.Days))
+	p.bars("By person", cost.People[:min(len(cost.People), maxBars)], len(cost.People))
+	p.bars("By model", cost.Models[:min(len(cost.Models), maxBars)], len(cost.Models))
+	p.bars("By conversation", cost.Conversations[:min(len(cost.Conversations), maxBars)], len(cost.Conversations))
+}
+
+func (p *page) bars(title string, shares []action.Share, of int) {
+	if of == 0 {
+		return
+	}
+	var largest float64
+	for _, share := range shares {
+		largest = max(largest, share.Cost)
+	}
+	var rows []string
+	for _, share := range shares {
+		length := 0
+		if share.Cost > 0 {
+			length = int(math.Ceil(barWidth * share.Cost / largest))
+		}
+		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", labelWidth, core.Tail(visible(share.Name), labelWidth), barWidth, strings.Repeat("█", length),
+			price(core.Usage{Unpriced: share.Unpriced, Cost: share.Cost})))
+	}
+	p.say(dotted(bold(title), more(of-len(shares))))
+	p.code(strings.Join(rows, "\n"), "")
+}

@@ -1,0 +1,128 @@
+package budget
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"ompbot/core"
+)
+
+const warnAt = 0.8
+
+// Sessions is what the Keeper stops.
+type Sessions interface {
+	Live() []core.Session
+	Cancel(ctx context.Context, id core.SessionID, by core.Person) error
+}
+
+// Run acts on charges until ctx ends.
+func (k *Keeper) Run(ctx context.Context, sessions Sessions) error {
+	// told holds the turn for which each live session has had its notice.
+	told := map[core.SessionID]core.Time{}
+	for {
+		select {
+		case <-k.charged:
+		case <-ctx.Done():
+			return nil
+		}
+		k.mu.Lock()
+		affected := k.recent
+		k.recent = map[core.SessionID]core.Session{}
+		k.mu.Unlock()
+		for _, s := range affected {
+			k.warn(ctx, s)
+		}
+		earlier := told
+		told = map[core.SessionID]core.Time{}
+		for _, s := range sessions.Live() {
+			if turn, ok := earlier[s.ID]; ok {
+				told[s.ID] = turn
+			}
+			if _, charged := affected[s.ID]; !charged && s.Status == core.Running {
+				affected[s.ID] = s
+			}
+		}
+		var stops sync.WaitGroup
+		for _, s := range affected {
+			if l, reached := k.reached(s); reached && told[s.ID] != s.TurnStartedAt {
+				told[s.ID] = s.TurnStartedAt
+				stops.Go(func() { k.stop(ctx, sessions, s, l) })
+			}
+		}
+		stops.Wait()
+	}
+}
+
+func (k *Keeper) warn(ctx context.Context, s core.Session) {
+	k.marking.Lock()
+	defer k.marking.Unlock()
+	for _, l := range k.limits(s) {
+		mark := k.markOf(l.key)
+		if l.spent < warnAt*l.cap || mark.Warned {
+			continue
+		}
+		mark.Warned = true
+		var news []core.News
+		if l.spent < l.cap {
+			news = append(news, core.Notice{
+				Text: fmt.Sprintf("💸 Most of %s is used: %s. Work stops when it runs out.", l.name, l), Ping: []core.UserID{s.Requester.ID},
+			}.About(s.Snapshot))
+		}
+		if err := k.save(ctx, mark, news...); err != nil && ctx.Err() == nil {
+			k.log.Error("store a budget's warning", "error", err)
+		}
+	}
+}
+
+func (k *Keeper) stop(ctx context.Context, sessions Sessions, s core.Session, l limit) {
+	// A turn that has just ended by itself needs no stopping, but its thread is still told.
+	if err := sessions.Cancel(ctx, s.ID, core.Person{Name: "the budget"}); core.CodeOf(err) == core.OutcomeUnknown {
+		k.log.Error("stop a session that is over its budget", "session", s.ID, "error", err)
+	}
+	err := k.store.Commit(context.WithoutCancel(ctx), core.Change{News: []core.News{core.Notice{
+		Text:   fmt.Sprintf("🛑 No more can be spent, because %s is used up (%s). The work so far is kept. Once an admin extends it, reply to carry on.", l.name, l),
+		Ping:   []core.UserID{s.Requester.ID},
+		Offers: []core.Offer{{Label: "Extend by " + core.Dollars(k.size(l.key)), Command: "admin extend " + l.key}},
+	}.About(s.Snapshot)}})
+	if err != nil {
+		k.log.Error("store a budget's notice", "error", err)
+	}
+}
+
+// Extend raises a cap by its own size, for its period, and returns what it then is. One
+// that has room is left alone, so that a second press of a button adds nothing.
+func (k *Keeper) Extend(ctx context.Context, key string) (float64, error) {
+	k.marking.Lock()
+	defer k.marking.Unlock()
+	mark, size := k.markOf(key), k.size(key)
+	k.mu.Lock()
+	spent := k.spent[key]
+	k.mu.Unlock()
+	switch {
+	case size == 0:
+		return 0, core.Errorf(core.NotFound, "There is no budget %s now. Use the name from the latest refusal.", core.Typed(key))
+	case !mark.Warned && spent < warnAt*(size+mark.Extra):
+		return 0, core.Errorf(core.Conflict, "That budget is %s and has room left, so it was not extended.", core.Dollars(size+mark.Extra))
+	}
+	mark.Extra, mark.Warned = mark.Extra+size, false
+	return size + mark.Extra, k.save(ctx, mark)
+}
+
+func (k *Keeper) markOf(key string) Mark {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	mark := k.marks[key]
+	mark.Key = key
+	return mark
+}
+
+func (k *Keeper) save(ctx context.Context, mark Mark, news ...core.News) error {
+	if err := k.store.SaveMark(ctx, mark, news...); err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.marks[mark.Key] = mark
+	return nil
+}
