@@ -87,7 +87,7 @@ func tasks(p action.Param, text string) (json.RawMessage, error) {
 	task := action.Action{Name: "start_many", Params: p.Items}
 	list := []json.RawMessage{}
 	for row := range strings.Lines(text) {
-		if row = trim(row); row == "" {
+		if row = strings.TrimFunc(row, blank); row == "" {
 			continue
 		}
 		if bullet, rest := cutWord(row); bullet == "-" || bullet == "•" || bullet == "*" {

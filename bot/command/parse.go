@@ -67,8 +67,9 @@ func Task(text string) (Line, error) {
 // Spoken reads a plain message. It is a command only when all of it parses as one with no
 // free text, so that "list the endpoints" is not.
 func Spoken(text string) (Line, bool) {
-	line, err := Parse(strings.TrimRight(text, " .!")) // a phone ends a sentence for its owner
-	if err != nil || strings.TrimSpace(text) == "" {
+	text = strings.TrimRight(text, " .!") // a phone ends a sentence for its owner
+	line, err := Parse(text)
+	if err != nil || trim(text) == "" {
 		return Line{}, false
 	}
 	for _, p := range line.Action.Params {
