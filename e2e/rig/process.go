@@ -2,7 +2,6 @@ package rig
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,8 +14,8 @@ import (
 	"ompbot/e2e/room"
 )
 
-// Binary is the built program. Main sets it.
-var Binary string
+// Binary is the built program, and StandIn a program that plays omp with no model. Main sets them.
+var Binary, StandIn string
 
 // Main builds the program, with the race detector if the tests have it, and runs the tests.
 func Main(m *testing.M) int {
@@ -25,14 +24,16 @@ func Main(m *testing.M) int {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	Binary = filepath.Join(dir, "ompbot")
-	build := exec.Command("go", "build", "-o", Binary, fmt.Sprint("-race=", race), "ompbot/cmd/ompbot")
-	if !race {
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
-	if out, err := build.CombinedOutput(); err != nil {
-		fmt.Printf("build ompbot: %v\n%s", err, out)
-		return 1
+	Binary, StandIn = filepath.Join(dir, "ompbot"), filepath.Join(dir, "standin", "standin")
+	for _, args := range [][]string{{Binary, fmt.Sprint("-race=", race), "ompbot/cmd/ompbot"}, {StandIn, "ompbot/e2e/standin"}} {
+		build := exec.Command("go", append([]string{"build", "-o"}, args...)...)
+		if !race {
+			build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		}
+		if out, err := build.CombinedOutput(); err != nil {
+			fmt.Printf("build %v: %v\n%s", args, err, out)
+			return 1
+		}
 	}
 	return m.Run()
 }
@@ -125,7 +126,7 @@ func (p *Process) Wait(t testing.TB) int {
 	case <-time.After(room.Patience):
 		p.Signal(os.Kill)
 		<-p.exited
-		t.Error(errors.New("ompbot did not exit"))
+		t.Error("ompbot did not exit")
 	}
 	return p.cmd.ProcessState.ExitCode()
 }

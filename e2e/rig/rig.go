@@ -37,6 +37,8 @@ type Options struct {
 	// Config is more top-level YAML.
 	Config string
 	Env    []string
+	// StandIn runs the stand-in in place of omp.
+	StandIn bool
 }
 
 // Bot is a running ompbot and the world around it.
@@ -99,6 +101,9 @@ func (b *Bot) Configure(o Options) {
 	}
 	config := fmt.Sprintf("data_dir: %q\nhttp: {listen: \"127.0.0.1:0\", web: %t}\naccess: {%s}\nlimits: {%s}\nworkspaces: {app: {path: %q, %s}, %s}\n%s\n",
 		b.DataDir, b.hasWeb(), cmp.Or(o.Access, access), limits, b.Repo, o.App, o.Workspaces, o.Config)
+	if o.StandIn {
+		config += fmt.Sprintf("omp: {command: %q}\n", StandIn)
+	}
 	if b.Slack != nil {
 		config += fmt.Sprintf("slack: {bot_token: %s, app_token: %s, api_url: %q}\n", slacksim.BotToken, slacksim.AppToken, b.Slack.APIURL)
 	}

@@ -1,0 +1,205 @@
+// Command standin speaks omp's protocol with no model behind it. It stands in where real omp
+// cannot serve: in benchmarks and soaks with hundreds of workers, and for frames that omp never sends.
+//
+// The last line of a prompt says what to do: "run WORD" asks for approval and then appends
+// WORD to ran.log, "work" uses a tool every 300 ms until it is stopped, "garbage" and "huge"
+// write what their names say, and anything else is echoed.
+package main
+
+import (
+	"bufio"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const model = `{"provider":"sim","id":"big","selector":"sim/big","name":"Big","contextWindow":200000,"cost":{"input":3,"output":15}}`
+
+type command struct {
+	ID, Type, Message, Value string
+}
+
+type agent struct {
+	id, file, dir string
+	// word is what waits for approval, and working is set during "work".
+	word             string
+	working, running bool
+	serial           int
+}
+
+func main() {
+	switch os.Args[1] {
+	case "--version":
+		fmt.Println("omp/18.2.3")
+	case "config":
+		fmt.Println(`{"tools.approvalMode":{"value":"yolo"},"tools.approval":{"value":{}},"bash.patterns":{"value":[]},"disabledProviders":{"value":[]}}`)
+	case "models":
+		fmt.Println(`{"models":[` + model + `]}`)
+	default:
+		newAgent().serve()
+	}
+}
+
+func flag(name string) string {
+	if i := slices.Index(os.Args, name); i >= 0 {
+		return os.Args[i+1]
+	}
+	return ""
+}
+
+func newAgent() *agent {
+	a := &agent{id: strings.ToLower(rand.Text()), file: flag("--resume"), dir: flag("--cwd")}
+	if a.file == "" {
+		a.file = filepath.Join(flag("--session-dir"), a.id+".jsonl")
+	} else if data, err := os.ReadFile(a.file); err == nil {
+		a.id = regexp.MustCompile(`"id":"(\w+)"`).FindStringSubmatch(string(data))[1]
+	}
+	return a
+}
+
+func (a *agent) serve() {
+	commands := make(chan command)
+	go func() {
+		defer close(commands)
+		for decoder := json.NewDecoder(bufio.NewReader(os.Stdin)); ; {
+			var c command
+			if decoder.Decode(&c) != nil {
+				return
+			}
+			commands <- c
+		}
+	}()
+	fmt.Println(`{"type":"ready","protocolVersion":1,"supportedProtocolVersions":[1,2]}`)
+	for {
+		var tick <-chan time.Time
+		if a.working {
+			tick = time.After(300 * time.Millisecond)
+		}
+		select {
+		case c, open := <-commands:
+			if !open {
+				return
+			}
+			a.obey(c)
+		case <-tick:
+			a.serial++
+			fmt.Printf(`{"type":"tool_execution_start","toolCallId":"c%d","toolName":"read","args":{"path":"file%[1]d.go"}}`+"\n", a.serial)
+			a.endTool(false)
+		}
+	}
+}
+
+func (a *agent) obey(c command) {
+	data := "null"
+	switch c.Type {
+	case "extension_ui_response":
+		a.decided(c.Value == "Approve")
+		return
+	case "get_state":
+		data = fmt.Sprintf(`{"sessionId":%q,"sessionFile":%q,"thinkingLevel":"high","model":%s}`, a.id, a.file, model)
+	case "abort", "abort_and_prompt":
+		if a.word = ""; a.running {
+			a.answer("", "aborted")
+		}
+	case "prompt":
+		if c.Message == "/retry" {
+			data = `{"agentInvoked":false}`
+		}
+	}
+	fmt.Printf(`{"id":%q,"type":"response","command":%q,"success":true,"data":%s}`+"\n", c.ID, c.Type, data)
+	if c.Message != "" && data == "null" {
+		a.prompted(c.Message)
+	}
+}
+
+var (
+	repeated = regexp.MustCompile(`(?s)Make this call again.*?command: (run \S+)`)
+	asked    = regexp.MustCompile(`\brun (\S+)$`)
+)
+
+func (a *agent) prompted(text string) {
+	if !a.running {
+		fmt.Println(`{"type":"agent_start"}`)
+	}
+	a.running = true
+	fmt.Printf(`{"type":"message_end","message":{"role":"user","content":[{"type":"text","text":%s}]}}`+"\n", quote(text))
+	if again := repeated.FindStringSubmatch(text); again != nil {
+		text = again[1]
+	}
+	switch run := asked.FindStringSubmatch(text); {
+	case a.word != "":
+	case run != nil:
+		a.ask(run[1])
+	case strings.HasSuffix(text, "work"):
+		a.working = true
+	case strings.HasSuffix(text, "garbage"):
+		fmt.Println("\x00not a frame\n{\"type\":\n[]")
+		a.answer("Still here.", "stop")
+	case strings.HasSuffix(text, "huge"):
+		a.answer(strings.Repeat("x", 60<<20), "stop")
+	default:
+		a.answer("Echo: "+text[strings.LastIndexByte(text, '\n')+1:], "stop")
+	}
+}
+
+func (a *agent) ask(word string) {
+	a.word, a.serial = word, a.serial+1
+	args := fmt.Sprintf(`{"command":"run %s"}`, word)
+	a.say(fmt.Sprintf(`{"type":"toolCall","id":"c%d","name":"bash","arguments":%s}`, a.serial, args), "toolUse")
+	fmt.Printf(`{"type":"extension_ui_request","id":"d%d","method":"select","title":"Allow tool: bash\nCommand: run %s","options":["Approve","Deny"]}`+"\n", a.serial, word)
+	fmt.Printf(`{"type":"tool_execution_start","toolCallId":"c%d","toolName":"bash","args":%s}`+"\n", a.serial, args)
+}
+
+func (a *agent) decided(approved bool) {
+	if a.word == "" {
+		return
+	}
+	text := "Skipped " + a.word
+	if approved {
+		text = "Ran " + a.word
+		appendTo(filepath.Join(a.dir, "ran.log"), a.word)
+	}
+	a.word = ""
+	a.endTool(!approved)
+	a.answer(text, "stop")
+}
+
+func (a *agent) endTool(failed bool) {
+	fmt.Printf(`{"type":"tool_execution_end","toolCallId":"c%d","result":{"content":[]},"isError":%t}`+"\n", a.serial, failed)
+}
+
+func (a *agent) answer(text, stop string) {
+	a.say(fmt.Sprintf(`{"type":"text","text":%s}`, quote(text)), stop)
+	a.working, a.running = false, false
+	fmt.Println(`{"type":"agent_end","isTerminal":true}`)
+}
+
+func (a *agent) say(block, stop string) {
+	if _, err := os.Stat(a.file); err != nil {
+		appendTo(a.file, fmt.Sprintf(`{"type":"session","version":3,"id":%q,"timestamp":"2027-01-01T00:00:00.000Z","cwd":%q}`, a.id, a.dir))
+	}
+	fmt.Printf(`{"type":"message_end","message":{"role":"assistant","provider":"sim","model":"big","stopReason":%q,"content":[%s],`+
+		`"usage":{"input":1000,"output":50,"totalTokens":1050,"cost":{"total":0.25}}}}`+"\n", stop, block)
+}
+
+func quote(text string) []byte {
+	quoted, _ := json.Marshal(text)
+	return quoted
+}
+
+func appendTo(path, line string) {
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err == nil {
+		_, err = fmt.Fprintln(file, line)
+		_ = file.Close()
+	}
+	if err != nil {
+		panic(err)
+	}
+}
