@@ -74,6 +74,7 @@ linters:
             - "!${config-path}/adapters/slack/**"
             - "!${config-path}/adapters/discord/**"
             - "!${config-path}/adapters/web/**"
+            - "!${config-path}/adapters/ctl/**"
           deny:
             - {pkg: ompbot/bot, desc: only chat adapters import bot}
         product:
@@ -81,6 +82,7 @@ linters:
           deny:
             - {pkg: ompbot/e2e, desc: simulators are for tests}
             - {pkg: github.com/chromedp, desc: the browser is for tests}
+            - {pkg: github.com/nats-io/nats-server, desc: the server is for tests}
 
         # Each SDK has one importing package.
         sql:
@@ -105,6 +107,18 @@ linters:
           files: [$all, "!${config-path}/adapters/config/**"]
           deny:
             - {pkg: go.yaml.in/yaml, desc: only adapters/config imports it}
+        acp:
+          files: [$all, "!${config-path}/adapters/acp/**"]
+          deny:
+            - {pkg: github.com/coder/acp-go-sdk, desc: only adapters/acp imports it}
+        github:
+          files: [$all, "!${config-path}/adapters/github/**"]
+          deny:
+            - {pkg: github.com/google/go-github, desc: only adapters/github imports it}
+        nats:
+          files: [$all, "!${config-path}/adapters/nats/**"]
+          deny:
+            - {pkg: github.com/nats-io/nats.go, desc: only adapters/nats imports it}
         cli:
           files: [$all, "!${config-path}/cmd/**"]
           deny:

@@ -1,17 +1,19 @@
 OMP_VERSION  := 18.2.3
 BUN_VERSION  := 1.4.4
 LINT_VERSION := 2.15.0
+ENGINES      := opencode-ai@1.19.5 @zed-industries/claude-code-acp@0.16.2 @zed-industries/codex-acp@0.16.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 GO_BUILD := -trimpath -ldflags "-X main.version=$(VERSION)"
 MODULES  := .tools/omp/node_modules
 WITH_OMP := PATH="$(CURDIR)/$(MODULES)/.bin:$$PATH"
+WITH_ALL := PATH="$(CURDIR)/$(MODULES)/.bin:$(CURDIR)/.tools/engines/node_modules/.bin:$$PATH"
 LINT     := .tools/bin/golangci-lint
 
 # An omp on PATH is the person's own, so `make run` prefers it. Tests always use the pinned one.
 OWN_OMP := $(shell command -v omp 2>/dev/null)
 
-.PHONY: build run install test lint bench omp chromium linter
+.PHONY: build run install test lint bench omp engines packages linter
 
 build:
 	CGO_ENABLED=0 go build $(GO_BUILD) -o bin/ompbot ./cmd/ompbot
@@ -22,15 +24,15 @@ run: build $(if $(OWN_OMP),,omp)
 install:
 	CGO_ENABLED=0 go install $(GO_BUILD) ./cmd/ompbot
 
-test: omp chromium
-	$(WITH_OMP) go test -race -timeout 20m ./...
+test: omp engines packages
+	$(WITH_ALL) go test -race -timeout 20m ./...
 
 lint: linter
 	go vet -tags bench ./...
 	$(LINT) run
 
-bench: omp
-	$(WITH_OMP) go test ./e2e -tags bench -run TestBench -count=1 -v -timeout 30m
+bench: omp engines packages
+	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 30m
 
 # Each tool is installed when it is missing or is not the pinned version.
 
@@ -44,12 +46,23 @@ omp:
 	mkdir -p .tools/omp && npm install --prefix .tools/omp --save-exact --no-package-lock --no-audit --no-fund \
 		@oh-my-pi/pi-coding-agent@$(OMP_VERSION) bun@$(BUN_VERSION)
 
-chromium:
-	@for browser in chromium chromium-browser google-chrome; do command -v $$browser >/dev/null && exit; done; \
+engines:
+	@test "$$(cat .tools/engines/pinned 2>/dev/null)" = "$(ENGINES)" && exit; \
+	echo "Installing $(ENGINES) under .tools/engines"; \
+	mkdir -p .tools/engines && npm install --prefix .tools/engines --save-exact --no-package-lock --no-audit --no-fund $(ENGINES) \
+		&& echo "$(ENGINES)" > .tools/engines/pinned
+
+# The tests drive the web chat in Chromium, OpenCode needs ripgrep, and a sandboxed worker runs Python.
+packages:
+	@missing=; \
+	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null || missing="$$missing chromium"; \
+	command -v rg >/dev/null || missing="$$missing ripgrep"; \
+	command -v python3 >/dev/null || missing="$$missing python3"; \
+	test -z "$$missing" && exit; \
 	sudo=; test "$$(id -u)" = 0 || sudo="sudo -n"; \
 	command -v apt-get >/dev/null && $$sudo apt-get update -q \
-		&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends chromium \
-		|| { echo "The web chat's tests need Chromium, and it could not be installed. Put chromium on PATH (on Debian: sudo apt-get install chromium), then run make again." >&2; exit 1; }
+		&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing \
+		|| { echo "The tests need$$missing, which could not be installed. Install them with your package manager, then run make again." >&2; exit 1; }
 
 linter:
 	@test "$$($(LINT) version --short 2>/dev/null)" = $(LINT_VERSION) && exit; \

@@ -53,10 +53,10 @@ func (x *exchange) heardKey(id core.MessageID) string {
 
 // readThread gives a mention the messages above it that the thread's worker has not read.
 func (x *exchange) readThread(ctx context.Context, said chat.Said, into *extra) error {
-	if !said.Mentioned || said.Thread == nil {
+	if !said.Mentioned || x.request.Earlier == nil {
 		return nil
 	}
-	remarks, err := said.Thread(ctx)
+	remarks, err := x.request.Earlier(ctx)
 	var keys []string
 	for _, remark := range remarks {
 		keys = append(keys, x.heardKey(remark.ID))

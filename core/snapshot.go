@@ -61,22 +61,22 @@ type Snapshot struct {
 	// Note explains a choice that the bot made at the start, such as a worktree.
 	Note string `json:"note,omitempty"`
 
-	Status         Status     `json:"status"`
-	LastTurn       Outcome    `json:"lastTurn"`
-	Activity       string     `json:"activity"`
-	ActiveTools    []Tool     `json:"activeTools"`
-	RecentTools    []Tool     `json:"recentTools"`
-	Todos          []Todo     `json:"todos"`
-	Subagents      []Subagent `json:"subagents"`
-	Usage          Usage      `json:"usage"`
-	ContextPercent float64    `json:"contextPercent"`
-	LastText       string     `json:"lastText"`
-	Result         string     `json:"result"`
-	Error          string     `json:"error"`
+	Status         Status         `json:"status"`
+	LastTurn       Outcome        `json:"lastTurn"`
+	Activity       string         `json:"activity"`
+	ActiveTools    List[Tool]     `json:"activeTools"`
+	RecentTools    List[Tool]     `json:"recentTools"`
+	Todos          List[Todo]     `json:"todos"`
+	Subagents      List[Subagent] `json:"subagents"`
+	Usage          Usage          `json:"usage"`
+	ContextPercent float64        `json:"contextPercent"`
+	LastText       string         `json:"lastText"`
+	Result         string         `json:"result"`
+	Error          string         `json:"error"`
 
-	DeclinedPrompts  int               `json:"declinedPrompts"`
-	PendingApprovals []PendingApproval `json:"pendingApprovals"`
-	Approvals        ApprovalCounts    `json:"approvals"`
+	DeclinedPrompts  int                   `json:"declinedPrompts"`
+	PendingApprovals List[PendingApproval] `json:"pendingApprovals"`
+	Approvals        ApprovalCounts        `json:"approvals"`
 
 	CreatedAt     Time  `json:"createdAt"`
 	UpdatedAt     Time  `json:"updatedAt"`
@@ -134,16 +134,16 @@ type Subagent struct {
 	Index            int    `json:"index"`
 	ParentToolCallID string `json:"parentToolCallId"`
 	// Activity is its current tool and intent.
-	Activity    string         `json:"activity"`
-	ToolCalls   int            `json:"toolCalls"`
-	RecentTools []SubagentTool `json:"recentTools"`
-	Usage       SubagentUsage  `json:"usage"`
-	Model       string         `json:"model"`
-	StartedAt   Time           `json:"startedAt"`
-	EndedAt     Time           `json:"endedAt,omitempty"`
-	DurationMs  int64          `json:"durationMs"`
-	LastText    string         `json:"lastText"`
-	Error       string         `json:"error,omitempty"`
+	Activity    string             `json:"activity"`
+	ToolCalls   int                `json:"toolCalls"`
+	RecentTools List[SubagentTool] `json:"recentTools"`
+	Usage       SubagentUsage      `json:"usage"`
+	Model       string             `json:"model"`
+	StartedAt   Time               `json:"startedAt"`
+	EndedAt     Time               `json:"endedAt,omitempty"`
+	DurationMs  int64              `json:"durationMs"`
+	LastText    string             `json:"lastText"`
+	Error       string             `json:"error,omitempty"`
 }
 
 // SubagentTool is a tool that a subagent has used.
@@ -183,3 +183,9 @@ type Exit struct {
 	Code   int    `json:"code"`
 	Signal string `json:"signal,omitempty"`
 }
+
+// List is a slice that JSON shows as a list even when it is empty.
+type List[T any] []T
+
+// MarshalJSON never writes null.
+func (l List[T]) MarshalJSON() ([]byte, error) { return json.Marshal(append([]T{}, l...)) }

@@ -150,6 +150,11 @@ func TestSubagentsAndHistory(t *testing.T) {
 	ownHistory(t, s)
 }
 
+// ownHistoryDir is where omp keeps the sessions that people run in the workspace themselves.
+func ownHistoryDir(bot *rig.Bot) string {
+	return filepath.Join(bot.Home.AgentDir, "sessions", "-tmp"+strings.ReplaceAll(strings.TrimPrefix(bot.Repo, os.TempDir()), "/", "-"))
+}
+
 // ownHistory plants sessions as a terminal's omp would leave them, made from the real one's file.
 func ownHistory(t *testing.T, s rig.Session) {
 	files, _ := filepath.Glob(filepath.Join(s.Bot.DataDir, "sessions", s.SessionID, "*.jsonl"))
@@ -161,7 +166,7 @@ func ownHistory(t *testing.T, s rig.Session) {
 	variant := func(prefix, cwd string) string {
 		return strings.NewReplacer(id, prefix+id[8:], s.Bot.Repo, cwd, "The scout found it.", "From a terminal.").Replace(string(data))
 	}
-	own := filepath.Join(s.Bot.Home.AgentDir, "sessions", "-tmp"+strings.ReplaceAll(strings.TrimPrefix(s.Bot.Repo, os.TempDir()), "/", "-"))
+	own := ownHistoryDir(s.Bot)
 	rig.WriteFile(t, filepath.Join(own, "2099_aaaaaaaa.jsonl"), variant("aaaaaaaa", s.Bot.Repo)+`{"type":"mess`)
 	rig.WriteFile(t, filepath.Join(own, "2099_bbbbbbbb.jsonl"), variant("bbbbbbbb", "/etc"))
 	rig.WriteFile(t, filepath.Join(filepath.Dir(files[0]), "2099_cccccccc.jsonl"), variant("cccccccc", s.Bot.Repo))

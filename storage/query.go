@@ -88,7 +88,8 @@ func encode[T any](b *batch, value T) string {
 	return string(data)
 }
 
-func (s *Store) write(ctx context.Context, writes func(*batch)) error {
+func (s *Store) write(ctx context.Context, writes func(*batch)) (err error) {
+	defer func() { s.failing.Store(err != nil) }()
 	tx, err := s.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return err

@@ -11,10 +11,13 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // the driver
+
+	"ompbot/core"
 )
 
 //go:embed migrations
@@ -25,6 +28,8 @@ type Store struct {
 	writer, reader *sql.DB
 	lock           *flock.Flock
 	queued         chan struct{}
+	// failing says that the last write failed.
+	failing atomic.Bool
 }
 
 // Open takes the data directory for this process, and brings its database up to date.
@@ -90,6 +95,15 @@ func migrate(ctx context.Context, db *sql.DB) error {
 		return fmt.Errorf("a newer ompbot wrote it (format %d; this one reads up to %d): upgrade, or restore a backup", has, known)
 	}
 	_, err = provider.Up(ctx)
+	return err
+}
+
+// Check fails while the database cannot be read or written. It writes only after a write has failed.
+func (s *Store) Check(ctx context.Context) error {
+	if s.failing.Load() {
+		return s.write(ctx, func(b *batch) { b.exec(`INSERT OR REPLACE INTO seen VALUES ('check', ?)`, core.Now()) })
+	}
+	_, err := s.Backlog(ctx)
 	return err
 }
 

@@ -2,6 +2,7 @@ package slack
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"strings"
 
@@ -18,6 +19,8 @@ type arrival struct {
 	files   []fileRef
 	// unaddressed is set on a reply that shows no sign of being meant for the bot.
 	unaddressed bool
+	// ask is set for a button that asks a question first. It is run in place of the request.
+	ask func(context.Context)
 }
 
 // read returns the request in an envelope, or nil if it holds nothing for the bot.
@@ -116,24 +119,33 @@ func (a *Adapter) readClick(payload []byte) (*arrival, error) {
 			ThreadTS string `json:"thread_ts"`
 		} `json:"message"`
 		Actions []struct {
+			ID    string `json:"action_id"`
 			Value string `json:"value"`
 		} `json:"actions"`
+		View submission `json:"view"`
 	}
 	if err := json.Unmarshal(payload, &click); err != nil {
 		return nil, err
+	}
+	by := author{id: core.UserID(click.User.ID), name: click.User.Name, team: click.User.Team}
+	if click.Type == "view_submission" {
+		return a.readSubmission(click.View, by)
 	}
 	in := click.Container
 	if click.Type != "block_actions" || in.Channel == "" || len(click.Actions) == 0 {
 		return nil, nil
 	}
 	place := placeOf(in.Channel, in.TS, cmp.Or(in.ThreadTS, click.Message.ThreadTS))
+	if _, question, asks := strings.Cut(click.Actions[0].ID, askMark); asks {
+		return &arrival{ask: func(ctx context.Context) { a.ask(ctx, click.Trigger, question, pressed{click.Actions[0].Value, place}) }}, nil
+	}
 	return &arrival{
 		request: chat.Request{
 			Key: "click:" + click.Trigger, Place: place, Direct: isDirect(in.Channel),
 			Input:     chat.Click{Value: click.Actions[0].Value},
 			Responder: responder{adapter: a, user: click.User.ID, place: place, replyURL: core.NewSecret(click.ReplyURL)},
 		},
-		author: author{id: core.UserID(click.User.ID), name: click.User.Name, team: click.User.Team},
+		author: by,
 	}, nil
 }
 

@@ -38,6 +38,10 @@ type intake struct {
 
 // add queues a request without blocking, and reports false if there is no room.
 func (in *intake) add(ctx context.Context, next *arrival) bool {
+	if next.ask != nil {
+		in.workers.Go(func() { next.ask(ctx) })
+		return true
+	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.waiting == maxWaiting {

@@ -223,7 +223,11 @@ func buttons(buttons []chat.Button) slack.Block {
 	elements := make([]slack.BlockElement, len(buttons))
 	for i, button := range buttons {
 		label := plainText(core.Line(button.Label, maxLabel))
-		elements[i] = slack.NewButtonBlockElement(fmt.Sprint("b", i), button.Value, label).WithStyle(styles[button.Tone])
+		id := fmt.Sprint("b", i)
+		if button.Ask != "" {
+			id += askMark + core.Line(button.Ask, 200)
+		}
+		elements[i] = slack.NewButtonBlockElement(id, button.Value, label).WithStyle(styles[button.Tone])
 	}
 	return slack.NewActionBlock("", elements...)
 }

@@ -31,9 +31,12 @@ type Request struct {
 	// Place is where it happened: for a click, where the button's message was posted.
 	Place core.Place
 	// Direct is set in a DM with the bot.
-	Direct    bool
-	Input     Input
-	Files     []Attachment
+	Direct bool
+	Input  Input
+	Files  []Attachment
+	// Earlier fetches the newest 200 or so of the messages above a Said in its thread, oldest
+	// first, always with the root and without the bot's own. It is nil outside a thread.
+	Earlier   func(ctx context.Context) ([]Remark, error)
 	Responder Responder
 }
 
@@ -63,9 +66,6 @@ type Said struct {
 	Mentioned bool
 	// ToOther says that it opens by mentioning somebody else.
 	ToOther bool
-	// Thread fetches the newest 200 or so of the messages before this one in its thread, oldest
-	// first, always with the root and without the bot's own. It is nil outside a thread.
-	Thread func(ctx context.Context) ([]Remark, error)
 }
 
 // Remark is an earlier message in a thread, by a person or by another bot.

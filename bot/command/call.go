@@ -3,6 +3,7 @@ package command
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -139,4 +140,29 @@ func (l Line) With(name, value string) Line {
 	l.Values = maps.Clone(l.Values)
 	l.Values[name] = value
 	return l
+}
+
+// Join makes one command of a shell's words. It quotes an option's value that has spaces in
+// it, and leaves the free text as it is.
+func Join(words []string) string {
+	var line []string
+	for i, word := range words {
+		name, value, attached := strings.Cut(word, "=")
+		switch spaced := strings.ContainsFunc(word, blank); {
+		case spaced && attached && takesValue(name):
+			word = name + `="` + value + `"`
+		case spaced && i > 0 && takesValue(words[i-1]):
+			word = `"` + word + `"`
+		}
+		line = append(line, word)
+	}
+	return strings.Join(line, " ")
+}
+
+func takesValue(word string) bool {
+	name, isOption := strings.CutPrefix(word, "--")
+	return isOption && slices.ContainsFunc(action.Table(), func(a action.Action) bool {
+		p, known := a.Param(plain(name))
+		return known && p.Type != action.Boolean
+	})
 }

@@ -323,3 +323,10 @@ func WatchOver(watch core.Watch, sessions []core.Snapshot) core.Notice {
 	}
 	return core.Notice{Text: "🔔 The wait is over: " + strings.Join(ends, ", ") + ".", Ping: []core.UserID{watch.Asker}}
 }
+
+// Progress is a line for each session that is being waited for.
+func (v View) Progress(sessions []core.Snapshot) []chat.Block {
+	var p page
+	p.say(each(sessions, v.stateRow)...)
+	return p
+}

@@ -74,7 +74,9 @@ func (v View) Blocks(result action.Result) []chat.Block {
 	}
 	switch result := result.(type) {
 	case *action.Done:
-		if result.Session != nil && result.Session.Status.Ended() {
+		if result.Waited {
+			p = append(p, v.status(*result.Session)...)
+		} else if result.Session != nil && result.Session.Status.Ended() {
 			p.worktree(result.Session.Worktree)
 		}
 	case *action.Status:

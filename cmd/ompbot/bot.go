@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"ompbot/adapters/config"
+	"ompbot/adapters/ctl"
+	"ompbot/adapters/monitor"
 	"ompbot/adapters/web"
 	"ompbot/bot"
 	"ompbot/bot/chat"
 	"ompbot/bot/courier"
 	"ompbot/core"
 	"ompbot/core/action"
+	"ompbot/core/budget"
 	"ompbot/core/host"
 	"ompbot/core/redact"
 	"ompbot/core/schedule"
@@ -38,11 +41,12 @@ type running struct {
 	courier *courier.Courier
 	actions *action.Dispatcher
 	desk    *bot.Desk
+	monitor *monitor.Monitor
 }
 
 func assemble(cfg config.Config, store *storage.Store, m machine, redactor redact.Redactor, page web.Options, log *slog.Logger) *running {
 	r := &running{machine: m, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log), host: m.newHost(cfg, log)}
-	chats := map[core.Platform]chat.Chat{}
+	chats := map[core.Platform]chat.Chat{ctl.Platform: ctl.Unwatched{}}
 	for name, platform := range r.platforms {
 		chats[name] = platform
 	}
@@ -59,10 +63,14 @@ func assemble(cfg config.Config, store *storage.Store, m machine, redactor redac
 	}
 	board := session.NewBoard(store)
 	r.courier = courier.New(store, board, chats, log)
+	keeper := budget.New(budget.Caps{}, cfg.Timezone, store, log)
 	r.actions = &action.Dispatcher{
 		Access: cfg.Access, Policy: policy, Planner: m.planner, Board: board, Clock: schedule.New(store, board, log),
-		Sessions: session.New(policy, store, board, r.host, m.planner, r.courier, log),
-		Records:  store, People: r.courier, Zone: cfg.Timezone.String(), Log: log, Observe: func(string, core.Code) {},
+		Sessions: session.New(policy, session.Parts{
+			Store: store, Board: board, Host: r.host, Planner: m.planner, Announcer: r.courier, Meter: keeper, Log: log,
+		}),
+		Budget:  keeper,
+		Records: store, People: r.courier, Zone: cfg.Timezone.String(), Log: log,
 	}
 	r.desk = bot.NewDesk(r.actions, r.courier, store, log)
 	return r
@@ -81,6 +89,8 @@ func (r *running) run(ctx context.Context) error {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	r.monitor = r.newMonitor(ctx)
+	r.actions.Observe = r.monitor.Observe
 	talking, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	var work, talk sync.WaitGroup
@@ -97,6 +107,7 @@ func (r *running) run(ctx context.Context) error {
 	start(&work, ctx, r.host.Run)
 	start(&work, ctx, r.actions.Sessions.Run)
 	start(&work, ctx, func(ctx context.Context) error { return r.actions.Clock.Run(ctx, r.actions) })
+	start(&talk, talking, func(ctx context.Context) error { return r.actions.Budget.Run(ctx, r.actions.Sessions) })
 	start(&work, ctx, r.upkeep)
 
 	<-ctx.Done()
@@ -124,6 +135,9 @@ func (r *running) restore(ctx context.Context) error {
 	}
 	if err := r.actions.Clock.Declare(ctx, digests); err != nil {
 		return fmt.Errorf("schedule the config's digests: %w", err)
+	}
+	if err := r.actions.Budget.Load(ctx); err != nil {
+		return err
 	}
 	return r.actions.Sessions.Revive(context.WithoutCancel(ctx))
 }

@@ -31,6 +31,12 @@ func (r *running) serveHTTP(ctx context.Context, listener net.Listener) error {
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(r.log.Handler(), slog.LevelWarn),
 	}
+	r.monitor.Mount(mux)
+	stop, err := r.mountPrograms(mux, address)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	if r.page != nil {
 		mux.Handle("/", r.page.Handler(r.desk))
 		defer r.page.Close()

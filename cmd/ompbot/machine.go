@@ -59,7 +59,11 @@ func (m machine) newHost(cfg config.Config, log *slog.Logger) *host.Host {
 // checkWorkspaces reports those whose directory cannot be used.
 func (m machine) checkWorkspaces(ctx context.Context) (problems []error) {
 	for _, ws := range m.planner.Workspaces {
-		if _, err := m.planner.Checkouts.Locate(ctx, ws, ""); err != nil {
+		at, err := m.planner.Checkouts.Locate(ctx, ws, "")
+		if err == nil {
+			err = plan.Request(ws, at).CheckIsolation()
+		}
+		if err != nil {
 			problems = append(problems, fmt.Errorf("workspace %s: %w", ws.Name, err))
 		}
 	}

@@ -19,6 +19,8 @@ var version = "dev"
 
 type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the bot. With no config file: the web chat, on the current directory."`
+	Doctor   doctorCommand   `cmd:"" help:"Check the config, the tokens and the machine, and name the fix for each failure."`
+	Ctl      ctlCommand      `cmd:"" help:"Run any chat command against the running bot, as the operator."`
 	Manifest manifestCommand `cmd:"" help:"Print what a platform needs to set the bot up."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }

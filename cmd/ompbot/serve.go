@@ -85,7 +85,7 @@ func warn(ctx context.Context, cfg config.Config, m machine, log *slog.Logger) {
 	for _, problem := range m.checkWorkspaces(ctx) {
 		log.Warn("a workspace cannot be used", "error", problem)
 	}
-	if a := cfg.Access; len(a.Admins)+len(a.Approvers)+len(a.Users) == 0 && (cfg.Slack != nil || cfg.Discord != nil) {
-		log.Warn("nobody may use the bot until the config names them under access")
+	if err := checkAccess(cfg); err != nil && (cfg.Slack != nil || cfg.Discord != nil) {
+		log.Warn("the config is not complete", "error", err)
 	}
 }

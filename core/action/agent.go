@@ -103,7 +103,7 @@ func (d *Dispatcher) output(ctx context.Context, caller Caller, args outputArgs)
 	if err != nil {
 		return nil, err
 	}
-	result := &Answer{Session: found.Snapshot}
+	result := &Answer{Head: Head{Waited: args.Wait}, Session: found.Snapshot}
 	if _, result.Output, err = d.Records.Texts(ctx, args.ID); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package action
 
 import (
+	"errors"
+
 	"ompbot/core"
 	"ompbot/core/agent"
 )
@@ -18,9 +20,11 @@ type Result interface {
 type Head struct {
 	Action string `json:"action"`
 	// Text is the bot's own summary, marked up as in a core.Error.
-	Text string `json:"text"`
+	Text string `json:"text,omitempty"`
 	// Shown says that the conversation sees the outcome anyway, on a card.
 	Shown bool `json:"-"`
+	// Waited says that it reports the end of a wait.
+	Waited bool `json:"-"`
 	// Export is a file that was asked for.
 	Export *core.File `json:"-"`
 }
@@ -47,7 +51,7 @@ type Status struct {
 type Answer struct {
 	Head
 	Session core.Snapshot `json:"session"`
-	Output  string        `json:"output"`
+	Output  string        `json:"output,omitempty"`
 }
 
 // Sessions is several sessions, with their combined usage.
@@ -154,4 +158,40 @@ type Help struct {
 	Agents  []agent.Agent `json:"agents,omitempty"`
 	// Detailed is set when the actions were asked about by name.
 	Detailed bool `json:"-"`
+}
+
+// SessionsOf returns the snapshots in a result.
+func SessionsOf(result Result) []core.Snapshot {
+	switch result := result.(type) {
+	case *Done:
+		if result.Session != nil {
+			return []core.Snapshot{*result.Session}
+		}
+	case *Status:
+		return []core.Snapshot{result.Session}
+	case *Answer:
+		return []core.Snapshot{result.Session}
+	case *Sessions:
+		return result.Sessions
+	default:
+	}
+	return nil
+}
+
+// Failure is a refusal as programs get it.
+type Failure struct {
+	core.Error
+	// Applied, FailedStep and Cause are set when a configure stopped part of the way.
+	Applied    []string  `json:"applied,omitempty"`
+	FailedStep string    `json:"failedStep,omitempty"`
+	Cause      core.Code `json:"cause,omitempty"`
+}
+
+// FailureOf describes an error of Dispatch.
+func FailureOf(err error) Failure {
+	failure := Failure{Error: core.Error{Code: core.CodeOf(err), Message: err.Error()}}
+	if partial, ok := errors.AsType[*core.PartialError](err); ok {
+		failure.Applied, failure.FailedStep, failure.Cause = partial.Applied, partial.FailedStep, core.CodeOf(partial.Cause)
+	}
+	return failure
 }

@@ -68,7 +68,7 @@ func (d *Dispatcher) await(ctx context.Context, caller Caller, watch core.Watch)
 	}
 	snapshots, err := d.Board.Wait(ctx, watch, caller.Progress)
 	result := sessionsOf("The wait is over.", snapshots)
-	if !watch.Settled(snapshots) {
+	if result.Waited = true; !watch.Settled(snapshots) {
 		result.TimedOut, result.Text = true, "The wait timed out, and the work goes on."
 		if slices.ContainsFunc(snapshots, func(s core.Snapshot) bool { return len(s.PendingApprovals) > 0 }) {
 			result.Text += " A call is waiting for a person to approve it, in the session's thread or with `ompbot ctl approvals`."

@@ -77,6 +77,11 @@ func (h *Host) Check(request Request) error {
 	if _, err := h.engine.Fingerprint(request.At.Dir); err != nil {
 		return err
 	}
+	return request.CheckIsolation()
+}
+
+// CheckIsolation refuses to isolate what Git cannot make a worktree of.
+func (request Request) CheckIsolation() error {
 	switch {
 	case request.Isolate == nil || !*request.Isolate:
 		return nil

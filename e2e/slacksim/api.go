@@ -36,6 +36,7 @@ var methods = map[string]method{
 	"conversations.replies":        {"", 50, (*Sim).history},
 	"conversations.open":           {"im:write", 50, (*Sim).openDM},
 	"reactions.add":                {"reactions:write", 50, (*Sim).react},
+	"views.open":                   {"", 100, (*Sim).openView},
 	"users.info":                   {"users:read", 100, (*Sim).userInfo},
 	"usergroups.users.list":        {"usergroups:read", 20, (*Sim).groupMembers},
 	"files.info":                   {"files:read", 100, (*Sim).fileInfo},
@@ -43,9 +44,15 @@ var methods = map[string]method{
 	"files.completeUploadExternal": {"files:write", 100, (*Sim).completeUpload},
 }
 
+// jsonBody is where a method finds a body that was not a form.
+const jsonBody = "(json)"
+
 func (s *Sim) serveAPI(w http.ResponseWriter, r *http.Request) {
 	if r.ParseForm() != nil {
 		return // The caller went away in the middle.
+	}
+	if body, _ := io.ReadAll(r.Body); len(body) > 0 {
+		r.Form.Set(jsonBody, string(body))
 	}
 	name := r.PathValue("method")
 	token := cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.PostForm.Get("token"))

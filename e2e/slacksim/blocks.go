@@ -64,7 +64,7 @@ func (s *Sim) view(c content) (shown room.Message, refusal object) {
 	case len(c.Blocks) > maxBlocks:
 		return shown, s.violation("msg_blocks_too_long", "%d bytes of blocks", len(c.Blocks))
 	}
-	r := &reader{buttons: map[string]string{}}
+	r := &reader{buttons: map[string]string{}, actionIDs: s.actionIDs}
 	text := r.mrkdwn(c.Text, c.LinkNames || c.Parse == "full", c.Parse != "none")
 	if len(blocks) > 0 {
 		text = r.blocks(blocks)
@@ -109,6 +109,7 @@ func as[T any](raw json.RawMessage) (value T) {
 
 // reader collects what one message does, and what is wrong with it.
 type reader struct {
+	actionIDs            map[string]string
 	buttons              map[string]string
 	pings, links, faults []string
 }
@@ -175,6 +176,7 @@ func (r *reader) block(block node) string {
 			r.require(n.Type == "button", "unknown control %q", n.Type)
 			r.require(!ids[n.ActionID], "action_id %q is repeated", n.ActionID)
 			r.require(slices.Contains([]string{"", "primary", "danger"}, as[string](n.Style)), "button style %s", n.Style)
+			r.actionIDs[n.Value] = n.ActionID
 			ids[r.sized("action_id", n.ActionID, 255)] = true
 			r.buttons[r.plainObject(as[node](n.Text), 75)] = r.sized("a button's value", n.Value, 2000)
 			return ""

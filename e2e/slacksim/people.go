@@ -34,18 +34,25 @@ func (s *Sim) Type(t testing.TB, user, channel, text string) {
 // Click presses a button. It first waits for the bot to have a socket.
 func (s *Sim) Click(t testing.TB, user string, m room.Message, label string) {
 	t.Helper()
+	s.press(t, user, m, label)
+}
+
+func (s *Sim) press(t testing.TB, user string, m room.Message, label string) (trigger string) {
+	t.Helper()
 	value, shown := m.Buttons[label]
 	if !shown || m.OnlyFor != "" && m.OnlyFor != user {
 		t.Fatalf("%s sees no %q button on %q, which has %v", user, label, m.Text, m.Buttons)
 	}
 	s.AwaitConnection(t, 1)
 	defer s.lock()()
+	trigger = s.newID("trigger")
+	s.modals[trigger] = nil
 	container := object{"type": "message", "channel_id": m.Channel, "message_ts": m.ID, "is_ephemeral": m.OnlyFor != ""}
 	payload := object{
 		"type": "block_actions", "team": object{"id": homeTeam}, "channel": object{"id": m.Channel}, "container": container,
 		"user":       object{"id": user, "username": strings.ToLower(user), "team_id": s.teamOf(user)},
-		"trigger_id": s.newID("trigger"), "response_url": s.newReplyURL(user, m.Channel, true),
-		"actions": []object{{"type": "button", "block_id": "b", "action_id": "a", "value": value, "action_ts": s.newTS()}},
+		"trigger_id": trigger, "response_url": s.newReplyURL(user, m.Channel, true),
+		"actions": []object{{"type": "button", "block_id": "b", "action_id": s.actionIDs[value], "value": value, "action_ts": s.newTS()}},
 	}
 	thread := m.Thread
 	if stored := s.channel(m.Channel).find(m.ID); stored != nil {
@@ -55,6 +62,7 @@ func (s *Sim) Click(t testing.TB, user string, m room.Message, label string) {
 		container["thread_ts"] = thread
 	}
 	s.send(Envelope{"interactive", encode(payload)})
+	return trigger
 }
 
 // Say writes a message. In the text, "<@U1>" stands for picking somebody to mention.

@@ -66,6 +66,9 @@ type Sim struct {
 	files     map[string]*file
 	replyURLs map[string]*replyURL
 	unfurled  []string
+	// actionIDs holds each button's id by its value, and modals what each click's trigger opened.
+	actionIDs map[string]string
+	modals    map[string]*modal
 
 	faults      []*Fault
 	outage      bool
@@ -92,7 +95,7 @@ func New(t testing.TB, options Options) *Sim {
 	s := &Sim{
 		t: t, options: options, closed: make(chan struct{}), changed: make(chan struct{}),
 		channels: map[string]*channel{}, outsiders: map[string]bool{}, groups: map[string][]string{},
-		files: map[string]*file{}, replyURLs: map[string]*replyURL{},
+		files: map[string]*file{}, replyURLs: map[string]*replyURL{}, actionIDs: map[string]string{}, modals: map[string]*modal{},
 		calls: map[string]int{}, recent: map[string][]time.Time{}, tickets: map[string]bool{},
 	}
 	mux := http.NewServeMux()

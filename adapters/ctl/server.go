@@ -1,0 +1,151 @@
+// Package ctl runs chat commands from the operator's terminal against the running bot.
+package ctl
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"ompbot/bot/chat"
+	"ompbot/bot/command"
+	"ompbot/bot/view"
+	"ompbot/core"
+	"ompbot/core/action"
+)
+
+const (
+	// Platform has one conversation, which nobody watches.
+	Platform core.Platform = "ctl"
+	// Path is where the handler is mounted.
+	Path = "/ctl"
+
+	keyFile = "ctl.json"
+	maxBody = 8 << 20
+)
+
+// key is how a terminal finds the bot and proves that it can read the data directory.
+type key struct {
+	Address string `json:"address"`
+	Token   string `json:"token"`
+}
+
+type request struct {
+	Command      string            `json:"command"`
+	Conversation core.Conversation `json:"conversation"`
+}
+
+// update is one line of an answer. All but the last carry only Progress.
+type update struct {
+	Progress string          `json:"progress,omitempty"`
+	Text     string          `json:"text,omitempty"`
+	Details  json.RawMessage `json:"details,omitempty"`
+	Export   []byte          `json:"export,omitempty"`
+	Status   int             `json:"status"`
+}
+
+// Server answers terminals.
+type Server struct {
+	Actions *action.Dispatcher
+	// Home is where work goes that names no conversation.
+	Home  core.Conversation
+	token core.Secret
+}
+
+// Publish writes a new token, and the listener's address, to the data directory. Call it
+// before serving, and remove when done.
+func (s *Server) Publish(dataDir, address string) (remove func(), err error) {
+	if host, port, err := net.SplitHostPort(address); err == nil && net.ParseIP(host).IsUnspecified() {
+		address = net.JoinHostPort("127.0.0.1", port)
+	}
+	s.token = core.NewSecret(rand.Text())
+	path := filepath.Join(dataDir, keyFile)
+	data, _ := json.Marshal(key{address, s.token.Reveal()}) // strings always encode
+	return func() { _ = os.Remove(path) }, os.WriteFile(path, data, 0o600)
+}
+
+// local reports whether the peer is this machine.
+func local(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	own, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && (peer.Addr().IsLoopback() || own != nil && peer.Addr().Unmap() == own.AddrPort().Addr().Unmap())
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !local(r) || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token.Reveal())) != 1 {
+		http.Error(w, "This is for `ompbot ctl`, on the bot's own machine.", http.StatusUnauthorized)
+		return
+	}
+	v := view.View{Now: core.Now(), Thread: func(core.SessionID) *core.Place { return nil }}
+	out := json.NewEncoder(w)
+	// A terminal that has gone cancels the request, which ends only the waiting.
+	caller := action.Caller{Person: core.Person{ID: core.Operator, Name: string(core.Operator)}, Everywhere: true, Progress: func(sessions []core.Snapshot) {
+		_ = out.Encode(update{Progress: view.Plain(v.Progress(sessions))})
+		_ = http.NewResponseController(w).Flush()
+	}}
+	result, err := s.run(w, r, caller)
+	var last update
+	if err != nil {
+		failure := action.FailureOf(err)
+		last = update{Text: view.Plain([]chat.Block{chat.Paragraph{Text: chat.Text{{Text: failure.Message}}}}), Status: statuses[failure.Code]}
+		last.Details, _ = json.Marshal(map[string]action.Failure{"error": failure})
+	} else {
+		v.Now = core.Now()
+		last = update{Text: view.Plain(v.Blocks(result)), Status: statusOf(result)}
+		last.Details, _ = json.Marshal(result) // results are plain data
+		if export := result.Header().Export; export != nil {
+			last.Export = export.Data
+		}
+	}
+	_ = out.Encode(last)
+}
+
+func (s *Server) run(w http.ResponseWriter, r *http.Request, caller action.Caller) (action.Result, error) {
+	asked := request{Conversation: s.Home}
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&asked); err != nil {
+		return nil, core.Errorf(core.Invalid, "The command is longer than %d MB, or is not from this version of ompbot.", maxBody>>20)
+	}
+	if caller.Place.Conversation = asked.Conversation; asked.Conversation == "" {
+		caller.Place.Conversation = s.Home
+	}
+	if caller.Place.Conversation.Channel() == "" {
+		return nil, core.Errorf(core.Invalid, "Write the conversation as its platform, a colon and the channel's id, such as `slack:C012AB3CD`.")
+	}
+	line, err := command.Parse(asked.Command)
+	if err != nil {
+		return nil, err
+	}
+	call, err := line.Call()
+	if err != nil {
+		return nil, err
+	}
+	return s.Actions.Dispatch(r.Context(), caller, call)
+}
+
+// Unwatched is the chat of the ctl platform. It takes every message and shows none,
+// because a terminal reads sessions and approvals with commands.
+type Unwatched struct{}
+
+// Limits implements chat.Chat.
+func (Unwatched) Limits() chat.Limits { return chat.Limits{FileBytes: 1 << 30} }
+
+// Fits implements chat.Chat.
+func (Unwatched) Fits(chat.Message) bool { return true }
+
+// Post implements chat.Chat.
+func (Unwatched) Post(_ context.Context, post chat.Post) (core.MessageID, error) {
+	return core.MessageID(post.Key), nil
+}
+
+// Edit implements chat.Chat.
+func (Unwatched) Edit(context.Context, core.Place, core.MessageID, chat.Message) error { return nil }
+
+// Person implements chat.Chat.
+func (Unwatched) Person(_ context.Context, _ core.Conversation, id core.UserID) (core.Person, error) {
+	return core.Person{ID: id, Name: string(id)}, nil
+}

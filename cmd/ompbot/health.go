@@ -1,0 +1,19 @@
+package main
+
+import (
+	"context"
+
+	"ompbot/adapters/monitor"
+)
+
+// newMonitor reports the bot as not ready from the moment that stopping ends.
+func (r *running) newMonitor(stopping context.Context) *monitor.Monitor {
+	checks := map[string]func(context.Context) error{
+		"accepting": func(context.Context) error { return stopping.Err() },
+		"database":  r.store.Check,
+	}
+	for name, platform := range r.platforms {
+		checks[string(name)] = func(context.Context) error { return platform.Ready() }
+	}
+	return monitor.New(monitor.Sources{Checks: checks, Live: r.actions.Sessions.Live, Backlog: r.store.Backlog, Slots: r.cfg.Limits.Workers})
+}
