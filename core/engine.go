@@ -1,6 +1,10 @@
 package core
 
-import "context"
+import (
+	"context"
+	"maps"
+	"slices"
+)
 
 // Engine is the port to a coding agent. It is safe for concurrent use. When the
 // agent is not installed, every method refuses with Unavailable and says how to install it.
@@ -21,6 +25,23 @@ type Engine interface {
 	// Inspect reads the given session files, keeping their order and leaving out
 	// those that are gone or are no session.
 	Inspect(ctx context.Context, files []string) ([]Stored, error)
+}
+
+// Engines are a machine's engines, by name.
+type Engines map[string]Engine
+
+// DefaultEngine serves the workspaces that name none.
+const DefaultEngine = "omp"
+
+// Names are sorted.
+func (e Engines) Names() []string { return slices.Sorted(maps.Keys(e)) }
+
+// Get refuses an unknown name.
+func (e Engines) Get(name string) (Engine, error) {
+	if engine := e[name]; engine != nil {
+		return engine, nil
+	}
+	return nil, Errorf(Invalid, "There is no engine %s.%s Use one of %s.", Typed(name), Hint(name, e.Names()), Choices(e.Names()))
 }
 
 // Abilities says what an engine can do. The bot refuses the rest before it asks the engine.
@@ -50,10 +71,14 @@ type Abilities struct {
 
 // Launch is what is fixed for the life of a worker.
 type Launch struct {
-	ID   SessionID
-	Dir  string
-	Mode ApprovalMode
-	Web  bool
+	ID SessionID
+	// Engine and Workspace are names.
+	Engine, Workspace string
+	Dir               string
+	// Paths are what it needs of the workspace, for the sandbox.
+	Paths Paths
+	Mode  ApprovalMode
+	Web   bool
 	// Deny lists the leading words of commands that must not run in any mode, even in subagents.
 	Deny []string
 	// Settings that are empty are left to the agent, or to the resumed session.
@@ -166,6 +191,8 @@ func (m Model) Free() bool { return m.Price != nil && *m.Price == Price{} }
 type Stored struct {
 	ID   AgentSessionID `json:"ompSessionId"`
 	File string         `json:"-"`
+	// Runner names the machine that has the file, and is empty for the bot's own.
+	Runner string `json:"-"`
 	// Title is the session's name, or else the start of its first prompt.
 	Title string `json:"title"`
 	// Dir comes from the file, so it must be checked before it is used.

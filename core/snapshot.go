@@ -50,12 +50,17 @@ type Snapshot struct {
 	Conversation   Conversation   `json:"conversation"`
 	Requester      Person         `json:"requester"`
 	Workspace      string         `json:"workspace"`
+	Engine         string         `json:"engine"`
+	// Runner names the machine that holds its files, and is empty for the bot's own.
+	Runner string `json:"runner,omitempty"`
 	// Agent is the named agent that it runs as, if any.
 	Agent    string    `json:"agent,omitempty"`
 	Dir      string    `json:"cwd"`
 	Worktree *Worktree `json:"worktree"`
-	Model    string    `json:"model"`
-	Thinking string    `json:"thinking"`
+	// Shipping is what is known of its changes, and of their way to being merged.
+	Shipping Shipping `json:"shipping,omitzero"`
+	Model    string   `json:"model"`
+	Thinking string   `json:"thinking"`
 	// ApprovalMode is nil when the engine's own setting applies.
 	ApprovalMode *ApprovalMode `json:"approvalMode"`
 	// Note explains a choice that the bot made at the start, such as a worktree.

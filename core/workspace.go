@@ -33,12 +33,14 @@ var ThinkingLevels = []string{"off", "minimal", "low", "medium", "high", "xhigh"
 // Workspace is a directory that workers may be started in, and the rules there.
 type Workspace struct {
 	Name string
-	// Path is absolute.
+	// Path is absolute. It is empty on a bot whose workers run on runners.
 	Path string
 	// Channels are the channel ids that may use it. None means all.
 	Channels []string
-	Model    string
-	Mode     ApprovalMode
+	// Engine names the agent that works there unless a start names another.
+	Engine string
+	Model  string
+	Mode   ApprovalMode
 	// Isolate is nil when the config leaves it unsaid.
 	Isolate *bool
 	// Web lets workers read URLs and search.
@@ -51,10 +53,21 @@ type Workspace struct {
 	// Allow and Deny are the leading words of commands that are decided without a
 	// person: the workspace's own rules and the global ones.
 	Allow, Deny []string
+	// Paths are what its workers may use in the sandbox, beside their own.
+	Paths Paths
+	// Check is a shell command that must pass before a merge or a pull request.
+	Check string
+	// Remote is the address that pull requests are pushed to. It may be empty.
+	Remote string
 }
+
+// Paths are parts of a machine's file system. What may be written may be read.
+type Paths struct{ Read, Write []string }
 
 // Location is a directory that was checked to lie inside a workspace.
 type Location struct {
+	// Runner names the machine, and is empty for the bot's own.
+	Runner string
 	// Dir is absolute, with no symbolic links.
 	Dir string
 	// Repo is the root of the Git checkout that holds Dir, or "" outside one.
@@ -71,6 +84,8 @@ type Worktree struct {
 	Base string `json:"base"`
 	// Repo is the root of the main checkout.
 	Repo string `json:"repo"`
+	// Runner names the machine, and is empty for the bot's own.
+	Runner string `json:"runner,omitempty"`
 	// Cleanup is set once the worktree has been released.
 	*Cleanup
 }
@@ -90,6 +105,8 @@ type Checkouts interface {
 	// Create makes a worktree from at.Head and runs the workspace's set-up in it.
 	// After a failure nothing is left.
 	Create(ctx context.Context, ws Workspace, at Location, id SessionID) (Worktree, error)
+	// Paths returns what a worker needs in order to work and commit there, or in the worktree if one is given.
+	Paths(ws Workspace, at Location, tree *Worktree) (Paths, error)
 	// Exists reports whether the worktree is still there and known to its repository.
 	Exists(ctx context.Context, tree Worktree) bool
 	// Release removes the worktree and its branch only if it is certain that they hold

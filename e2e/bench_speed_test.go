@@ -114,7 +114,11 @@ func bareTurn(t *testing.T, bot *rig.Bot, alone *bare, word, text string, times 
 	var call *rig.Call
 	var dialog frame
 	timed(&times[0], func() time.Time { alone.prompt(word + text); call = bot.Model.Next(t, word); return call.At })
-	timed(&times[1], func() time.Time { call.Use(scripted.Bash("true " + rig.Word())); dialog = alone.await("select"); return dialog.at })
+	timed(&times[1], func() time.Time {
+		call.Use(scripted.Bash("true " + rig.Word()))
+		dialog = alone.await("select")
+		return dialog.at
+	})
 	timed(&times[2], func() time.Time { alone.approve(dialog.ID); call = bot.Model.Next(t, word); return call.At })
 	timed(&times[3], func() time.Time { call.Say(rig.Word() + text); return alone.await("agent_end").at })
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"ompbot/core"
 	"ompbot/core/access"
 	"ompbot/core/agent"
+	"ompbot/core/budget"
 )
 
 // Config is the bot's settings, with the defaults filled in and every path absolute.
@@ -29,6 +31,11 @@ type Config struct {
 	// Workspaces are sorted by name.
 	Workspaces []core.Workspace
 	OMP        OMP
+	OpenCode   Program
+	// ACP holds the agents that the file names, by their lower-case engine names.
+	ACP map[string]Program
+	// SandboxOff lets workers run unconfined.
+	SandboxOff bool
 	Approvals  Approvals
 	Limits     Limits
 	// Timezone is for the schedules that name none.
@@ -38,6 +45,55 @@ type Config struct {
 	Agents         map[string]agent.Edit
 	DisabledAgents []string
 	Clients        map[string]Client
+	Budgets        budget.Caps
+	// GitHub and Fleet are nil when they are off.
+	GitHub *GitHub
+	Fleet  *Fleet
+}
+
+// GitHub is how to reach GitHub.
+type GitHub struct {
+	Token core.Secret
+	// APIURL ends with a slash.
+	APIURL string
+}
+
+// Fleet is how to reach the NATS server that joins the bot and its runners.
+type Fleet struct {
+	// URL may hold a password.
+	URL core.Secret
+	// Credentials, CA, Cert and Key are files, and may be empty.
+	Credentials, CA, Cert, Key string
+	// Name is a runner's own. It may be empty.
+	Name string
+}
+
+// Program is how to run an engine. What is empty is left to the engine's adapter.
+type Program struct {
+	// Command is an absolute path, or a name to look up on PATH.
+	Command string
+	Args    []string
+	// Env names the extra variables that workers may see.
+	Env []string
+}
+
+// ACPProfiles are the ACP agents that need no entry in the file.
+var ACPProfiles = []string{"claude", "codex"}
+
+// Engines lists the names that a workspace or a start can choose.
+func (c Config) Engines() []string {
+	names := slices.Concat([]string{core.DefaultEngine, "opencode"}, ACPProfiles, slices.Collect(maps.Keys(c.ACP)))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// WorkerVariables names the variables that the file lets any engine's workers see.
+func (c Config) WorkerVariables() []string {
+	names := slices.Concat(c.OMP.Env, c.OpenCode.Env)
+	for _, agent := range c.ACP {
+		names = append(names, agent.Env...)
+	}
+	return names
 }
 
 // Slack is how to reach Slack.
@@ -126,6 +182,15 @@ func (c Config) Secrets() []core.Secret {
 	if c.Discord != nil {
 		secrets = append(secrets, c.Discord.Token)
 	}
+	if c.GitHub != nil {
+		secrets = append(secrets, c.GitHub.Token)
+	}
+	if c.Fleet != nil {
+		if address, err := url.Parse(c.Fleet.URL.Reveal()); err == nil && address.User != nil {
+			password, _ := address.User.Password()
+			secrets = append(secrets, core.NewSecret(cmp.Or(password, address.User.Username())))
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Clients)) {
 		secrets = append(secrets, c.Clients[name].Token)
 	}
@@ -141,6 +206,7 @@ func defaults(getenv func(string) (string, bool)) Config {
 		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1, Drain: 20 * time.Second},
 		Timezone:  time.UTC,
 		Agents:    map[string]agent.Edit{},
+		ACP:       map[string]Program{},
 		Clients:   map[string]Client{},
 	}
 }
@@ -160,5 +226,5 @@ var notInName = regexp.MustCompile(`[^\pL\pN._-]+`)
 // workspaceOn makes a workspace that is named after its directory, in a form that can be typed.
 func workspaceOn(dir string) core.Workspace {
 	name := strings.Trim(notInName.ReplaceAllString(filepath.Base(dir), "-"), "._-")
-	return core.Workspace{Name: cmp.Or(name, "default"), Path: dir, Mode: core.AskAlways}
+	return core.Workspace{Name: cmp.Or(name, "default"), Path: dir, Engine: core.DefaultEngine, Mode: core.AskAlways}
 }

@@ -7,6 +7,7 @@ import (
 
 	"ompbot/core"
 	"ompbot/core/agent"
+	"ompbot/core/budget"
 )
 
 // keys is the whole file. A new key is a line in one of these tables and a field of Config.
@@ -31,6 +32,12 @@ func (r *reader) keys() fields {
 			"env":         into(&c.OMP.Env, list(workerVariable)),
 			"session_dir": into(&c.OMP.SessionDir, sessionDir),
 		}),
+		"opencode": section(fields{"command": into(&c.OpenCode.Command, program), "env": into(&c.OpenCode.Env, list(workerVariable))}),
+		"acp":      named(func(name string, v value) { c.ACP[strings.ToLower(name)] = acpAgent(strings.ToLower(name), v) }),
+		"sandbox":  section(fields{"mode": func(v value) { c.SandboxOff = oneOf([]string{"required", "off"})(v) == "off" }}),
+		"budgets":  into(&c.Budgets, budgets),
+		"github":   into(&c.GitHub, github),
+		"fleet":    into(&c.Fleet, fleet),
 		"approvals": section(fields{
 			"timeout":           into(&c.Approvals.Timeout, duration),
 			"park_after":        into(&c.Approvals.ParkAfter, duration),
@@ -80,7 +87,7 @@ func discord(v value) *Discord {
 }
 
 func workspace(name string, v value) core.Workspace {
-	w := core.Workspace{Name: name, Mode: core.AskAlways}
+	w := core.Workspace{Name: name, Engine: core.DefaultEngine, Mode: core.AskAlways}
 	v.fields(fields{
 		"path":          into(&w.Path, path),
 		"channels":      into(&w.Channels, channels),
@@ -91,8 +98,64 @@ func workspace(name string, v value) core.Workspace {
 		"setup":         into(&w.Setup, prose),
 		"copy":          into(&w.Copy, list(pattern)),
 		"approvals":     section(fields{"allow": into(&w.Allow, list(rule)), "deny": into(&w.Deny, list(rule))}),
-	}, "path")
+		"engine":        into(&w.Engine, engineName),
+		"sandbox":       section(fields{"read": into(&w.Paths.Read, list(path)), "write": into(&w.Paths.Write, list(path))}),
+		"check":         into(&w.Check, prose),
+		"remote":        into(&w.Remote, remote),
+	})
+	v.later = append(v.later, func() {
+		if w.Path == "" && v.config.Fleet == nil {
+			v.fail("Add `path`, indented under it.")
+		}
+	})
 	return w
+}
+
+func acpAgent(name string, v value) Program {
+	var p Program
+	v.fields(fields{"command": into(&p.Command, program), "args": into(&p.Args, list(word)), "env": into(&p.Env, list(workerVariable))})
+	switch {
+	case name == core.DefaultEngine || name == "opencode":
+		v.fail("That engine has a section of its own. Give this agent another name.")
+	case p.Command == "" && !slices.Contains(ACPProfiles, name):
+		v.fail("This is not a built-in ACP agent, so it needs a `command`.")
+	}
+	return p
+}
+
+func budgets(v value) (caps budget.Caps) {
+	periods := func(p *budget.Periods) fields {
+		return fields{"daily": into(&p.Daily, dollars), "monthly": into(&p.Monthly, dollars)}
+	}
+	keys := periods(&caps.Bot)
+	keys["session"] = into(&caps.Session, dollars)
+	keys["person"], keys["conversation"] = section(periods(&caps.Person)), section(periods(&caps.Conversation))
+	v.fields(keys)
+	return caps
+}
+
+func github(v value) *GitHub {
+	if v.isEmpty() {
+		return nil
+	}
+	g := &GitHub{APIURL: "https://api.github.com/"}
+	v.fields(fields{"token": into(&g.Token, token), "api_url": into(&g.APIURL, baseURL)}, "token")
+	return g
+}
+
+func fleet(v value) *Fleet {
+	if v.isEmpty() {
+		return nil
+	}
+	f := &Fleet{}
+	v.fields(fields{
+		"url": into(&f.URL, natsURL), "name": into(&f.Name, runnerName), "credentials": into(&f.Credentials, path),
+		"ca": into(&f.CA, path), "cert": into(&f.Cert, path), "key": into(&f.Key, path),
+	}, "url")
+	if (f.Cert == "") != (f.Key == "") {
+		v.fail("`cert` and `key` go together. Give both, or neither.")
+	}
+	return f
 }
 
 func digest(v value) Digest {

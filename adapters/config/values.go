@@ -20,6 +20,7 @@ const clientTokenLength = 16
 
 var (
 	platformID    = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`)
+	dollarAmount  = regexp.MustCompile(`^\$?\d{1,9}(\.\d+)?$`)
 	modelSelector = regexp.MustCompile(`^[^\s/,-][^\s/,]*/[^\s,]+$`)
 )
 
@@ -122,6 +123,49 @@ func webChat(v value) bool {
 
 func model(v value) string {
 	return matching(v, modelSelector, "Write a model as `provider/id`, such as `anthropic/claude-sonnet-4-5`. `/omp models` lists them.")
+}
+
+func engineName(v value) string {
+	name := strings.ToLower(word(v))
+	v.later = append(v.later, func() {
+		if known := v.config.Engines(); !slices.Contains(known, name) {
+			v.fail("Write one of %s.%s", core.Choices(known), core.Hint(name, known))
+		}
+	})
+	return name
+}
+
+func dollars(v value) float64 {
+	amount, _ := strconv.ParseFloat(strings.TrimPrefix(matching(v, dollarAmount, dollarRule), "$"), 64)
+	if amount <= 0 {
+		v.fail(dollarRule)
+	}
+	return amount
+}
+
+const dollarRule = "Write dollars above zero, with no commas, such as `5` or `0.50`. For no cap, remove the key."
+
+func remote(v value) string {
+	text := word(v)
+	if u, err := url.Parse(text); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?#") {
+		v.fail("Write the repository's web address with no password, such as `https://github.com/OWNER/NAME`.")
+	}
+	return text
+}
+
+func natsURL(v value) core.Secret {
+	text := word(v)
+	if u, err := url.Parse(text); err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Host == "" {
+		v.fail("Write one address, such as `nats://USER:PASSWORD@HOST:4222` or `tls://HOST:4222`. In a password, write `/`, `#`, `?` and `%%` as `%%2F`, `%%23`, `%%3F` and `%%25`.")
+	}
+	for _, match := range reference.FindAllStringSubmatch(v.node.Value, -1) {
+		v.tokenVariables[match[1]] = v.key
+	}
+	return core.NewSecret(text)
+}
+
+func runnerName(v value) string {
+	return matching(v, platformID, "A runner's name is letters, digits, `-` and `_`.")
 }
 
 func agentName(v value) string {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"ompbot/adapters/process"
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -34,15 +36,30 @@ type command struct {
 	settings []string
 	// strict makes a warning a failure.
 	strict bool
+	// paths are all that it can reach in the box.
+	box   *sandbox.Box
+	paths core.Paths
 }
 
 func (c *Checkouts) git(gitDir, workTree string) command {
 	env := []string{"PATH=" + process.Getenv(c.options.Env, "PATH"), "GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + workTree}
-	return command{spec: process.Spec{Owner: c.options.Owner, Dir: workTree, Env: append(env, sealed...)}, settings: overrides}
+	spec := process.Spec{Owner: c.options.Owner, Dir: workTree, Env: append(env, sealed...)}
+	return command{spec: spec, settings: overrides, box: c.options.Box}.writing(gitDir, workTree)
+}
+
+// writing lets the command also read and write some paths.
+func (g command) writing(paths ...string) command {
+	g.paths.Write = slices.Concat(g.paths.Write, paths)
+	return g
 }
 
 // refs runs Git in a repository that workers can write. Give it only commands that read no files.
-func (c *Checkouts) refs(gitDir string) command { return c.git(gitDir, gitDir) }
+func (c *Checkouts) refs(gitDir string) command {
+	if isRegistered(gitDir) {
+		return c.git(gitDir, gitDir).writing(filepath.Dir(filepath.Dir(gitDir)))
+	}
+	return c.git(gitDir, gitDir)
+}
 
 func (g command) with(variables ...string) command {
 	g.spec.Env = slices.Concat(g.spec.Env, variables)
@@ -60,7 +77,7 @@ func (g command) run(ctx context.Context, args ...string) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	child, err := process.Start(g.spec)
+	child, err := process.Start(g.box.Fence(g.spec, g.paths))
 	if err != nil {
 		return "", err
 	}

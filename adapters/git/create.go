@@ -108,7 +108,10 @@ func (c *Checkouts) build(ctx context.Context, t *tree, ws core.Workspace, at co
 // checkOut has the repository register an empty worktree, and fills it from the private directory.
 func (c *Checkouts) checkOut(ctx context.Context, t *tree) error {
 	err := c.change(ctx, t.Repo, func(ctx context.Context, git command) error {
-		_, err := git.run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", t.branch(), t.path, t.Base)
+		if err := os.Mkdir(t.path, 0o777); err != nil {
+			return err
+		}
+		_, err := git.writing(t.path).run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", t.branch(), t.path, t.Base)
 		return err
 	})
 	if err != nil {
@@ -137,24 +140,16 @@ func (c *Checkouts) checkOut(ctx context.Context, t *tree) error {
 	return copier{from: from, to: to}.copy(ctx, "index", "index")
 }
 
-func (c *Checkouts) setUp(ctx context.Context, t *tree, ws core.Workspace) (err error) {
+func (c *Checkouts) setUp(ctx context.Context, t *tree, ws core.Workspace) error {
 	if ws.Setup == "" {
 		return nil
 	}
-	dir := t.path
-	if within(t.Repo.Root, ws.Path) {
-		if dir, err = t.counterpart(ws.Path); err != nil {
-			return err
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.options.SetupTimeout)
-	defer cancel()
-	output, err := process.Run(ctx, process.Spec{Owner: c.options.Owner, Dir: dir, Argv: []string{"/bin/sh", "-c", ws.Setup}, Env: c.options.Env})
-	if err == nil {
-		return nil
+	output, err := c.shell(ctx, t, ws, ws.Setup, c.options.SetupTimeout)
+	if err == nil || core.CodeOf(err) == core.Invalid {
+		return err
 	}
 	outcome := fmt.Sprintf("failed (%v)", err)
-	if ctx.Err() != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
 		outcome = fmt.Sprintf("did not finish in %v", c.options.SetupTimeout)
 	}
 	if output = lastLines(output); output != "" {

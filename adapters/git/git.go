@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"ompbot/adapters/process"
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -22,6 +23,8 @@ type Options struct {
 	// Env is the whole environment of set-up commands. Git gets only its PATH.
 	Env   []string
 	Owner process.Owner
+	// Box confines set-up commands, and Git itself. It may be nil.
+	Box *sandbox.Box
 	// SetupTimeout bounds a set-up command. Zero means 10 minutes.
 	SetupTimeout time.Duration
 	// Budget bounds the search for work in Release, and each command on refs. Zero means 10 seconds.

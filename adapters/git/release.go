@@ -2,10 +2,10 @@ package git
 
 import (
 	"context"
-	"io/fs"
 	"os"
 	"path/filepath"
 
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -68,7 +68,7 @@ func (c *Checkouts) findWork(ctx context.Context, t *tree) core.Cleanup {
 // remove runs to its end even when ctx has ended. The record goes last, so that
 // whatever could not be removed is listed by Worktrees and tried again.
 func (c *Checkouts) remove(ctx context.Context, t *tree) {
-	if removeAll(t.path) != nil {
+	if sandbox.Clear(t.path) != nil {
 		return
 	}
 	_ = c.change(context.WithoutCancel(ctx), t.Repo, func(ctx context.Context, git command) error {
@@ -79,24 +79,14 @@ func (c *Checkouts) remove(ctx context.Context, t *tree) {
 				name = filepath.Base(t.GitDir)
 			}
 			_ = repo.RemoveAll(filepath.Join("worktrees", name))
+			for _, dir := range t.refDirs() {
+				_ = repo.Remove(filepath.Join(dir, keepName))
+				defer func() { _ = repo.Remove(dir) }()
+			}
 		}
 		// Git refuses if somebody has the branch checked out. It then stays, holding no work.
 		_, err := git.run(ctx, "branch", "-D", t.branch())
 		return err
 	})
-	_ = os.RemoveAll(t.private())
-}
-
-// removeAll also removes read-only directories, which Go's module cache has.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
+	_ = sandbox.Clear(t.private())
 }

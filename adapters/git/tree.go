@@ -95,7 +95,7 @@ func (c *Checkouts) files(t *tree) command {
 }
 
 func (c *Checkouts) objects(t *tree, workTree string) command {
-	return c.git(t.private(), workTree).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(t.Repo.Common, "objects"))
+	return c.git(t.private(), workTree).writing(t.Repo.Common).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(t.Repo.Common, "objects"))
 }
 
 // Exists reports whether the worktree and its repository still name each other.

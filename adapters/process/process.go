@@ -32,6 +32,8 @@ type Spec struct {
 	Argv []string
 	// Env is the whole environment; see Environment.
 	Env []string
+	// Fence, if set, confines the program and all that it starts.
+	Fence *Fence
 }
 
 // Child is a running program. Read it to the end, and then call Wait.
@@ -71,7 +73,11 @@ func start(spec Spec, combined bool) (*Child, error) {
 	}
 	if err = cmp.Or(inErr, outErr, errErr); err == nil {
 		widen(childOut)
-		err = cmd.Start()
+		if spec.Fence != nil {
+			err = spec.Fence.start(cmd)
+		} else {
+			err = cmd.Start()
+		}
 	}
 	if err != nil {
 		closeAll(stdin, stdout, stderr)

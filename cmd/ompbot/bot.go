@@ -18,7 +18,6 @@ import (
 	"ompbot/core"
 	"ompbot/core/action"
 	"ompbot/core/budget"
-	"ompbot/core/host"
 	"ompbot/core/redact"
 	"ompbot/core/schedule"
 	"ompbot/core/session"
@@ -37,7 +36,6 @@ type running struct {
 	platforms map[core.Platform]platform
 	// page is nil when the web chat is off.
 	page    *web.Chat
-	host    *host.Host
 	courier *courier.Courier
 	actions *action.Dispatcher
 	desk    *bot.Desk
@@ -45,7 +43,7 @@ type running struct {
 }
 
 func assemble(cfg config.Config, store *storage.Store, m machine, redactor redact.Redactor, page web.Options, log *slog.Logger) *running {
-	r := &running{machine: m, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log), host: m.newHost(cfg, log)}
+	r := &running{machine: m, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log)}
 	chats := map[core.Platform]chat.Chat{ctl.Platform: ctl.Unwatched{}}
 	for name, platform := range r.platforms {
 		chats[name] = platform
@@ -63,7 +61,7 @@ func assemble(cfg config.Config, store *storage.Store, m machine, redactor redac
 	}
 	board := session.NewBoard(store)
 	r.courier = courier.New(store, board, chats, log)
-	keeper := budget.New(budget.Caps{}, cfg.Timezone, store, log)
+	keeper := budget.New(cfg.Budgets, cfg.Timezone, store, log)
 	r.actions = &action.Dispatcher{
 		Access: cfg.Access, Policy: policy, Planner: m.planner, Board: board, Clock: schedule.New(store, board, log),
 		Sessions: session.New(policy, session.Parts{

@@ -21,8 +21,10 @@ import (
 
 // machine is what workers run on.
 type machine struct {
-	engine  *omp.Engine
-	planner *plan.Planner
+	engine    *omp.Engine
+	checkouts *git.Checkouts
+	host      *host.Host
+	planner   *plan.Planner
 }
 
 // newMachine touches nothing. Workers see the allowed part of environ.
@@ -33,33 +35,29 @@ func newMachine(cfg config.Config, environ []string, log *slog.Logger) machine {
 	checkouts := git.New(git.Options{
 		Dir: filepath.Join(cfg.DataDir, "worktrees"), Env: process.Environment(environ, cfg.OMP.Env), Owner: process.OwnerOf(cfg.DataDir),
 	})
-	return machine{engine, &plan.Planner{
-		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)),
-		Empty: filepath.Join(cfg.DataDir, "empty"), Checkouts: checkouts, Engine: engine,
-	}}
-}
-
-// prepare clears what a killed bot left. It needs the data directory's lock.
-func (m machine) prepare() error {
-	if err := m.engine.Sweep(); err != nil {
-		return fmt.Errorf("clear up after the last run: %w", err)
-	}
-	return os.MkdirAll(m.planner.Empty, 0o500)
-}
-
-// newHost expects the first starts to be plain ones, in the workspaces in turn.
-func (m machine) newHost(cfg config.Config, log *slog.Logger) *host.Host {
+	// The first starts are expected to be plain ones, in the workspaces in turn.
 	var likely []host.Request
 	for i := 0; i < cfg.Limits.Spares && len(cfg.Workspaces) > 0; i++ {
 		likely = append(likely, plan.Request(cfg.Workspaces[i%len(cfg.Workspaces)], core.Location{}))
 	}
-	return host.New(m.engine, m.planner.Checkouts, likely, log)
+	h := host.New(core.Engines{core.DefaultEngine: engine}, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
+	return machine{engine, checkouts, h, &plan.Planner{
+		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: h,
+	}}
+}
+
+// prepare clears what a killed bot left. It needs the data directory's lock.
+func (m machine) prepare(cfg config.Config) error {
+	if err := m.engine.Sweep(); err != nil {
+		return fmt.Errorf("clear up after the last run: %w", err)
+	}
+	return os.MkdirAll(filepath.Join(cfg.DataDir, "empty"), 0o500)
 }
 
 // checkWorkspaces reports those whose directory cannot be used.
 func (m machine) checkWorkspaces(ctx context.Context) (problems []error) {
 	for _, ws := range m.planner.Workspaces {
-		at, err := m.planner.Checkouts.Locate(ctx, ws, "")
+		at, err := m.checkouts.Locate(ctx, ws, "")
 		if err == nil {
 			err = plan.Request(ws, at).CheckIsolation()
 		}
@@ -77,7 +75,7 @@ func newRedactor(cfg config.Config, environ []string) redact.Redactor {
 		_, value, _ := strings.Cut(pair, "=")
 		secrets = append(secrets, core.NewSecret(value))
 	}
-	for _, name := range cfg.OMP.Env {
+	for _, name := range cfg.WorkerVariables() {
 		secrets = append(secrets, core.NewSecret(process.Getenv(environ, name)))
 	}
 	return redact.New(secrets...)

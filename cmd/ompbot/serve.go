@@ -68,7 +68,7 @@ func serve(ctx context.Context, cfg config.Config, environ []string, page web.Op
 	defer store.Close()
 	m := newMachine(cfg, environ, log)
 	defer m.engine.Close()
-	if err := m.prepare(); err != nil {
+	if err := m.prepare(cfg); err != nil {
 		return err
 	}
 	if cfg.File == "" && page.Notice == "" {

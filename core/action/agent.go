@@ -19,6 +19,7 @@ type agentArgs struct {
 	SessionID   string `json:"session_id" of:"stored" help:"An earlier call to continue, with all its context"`
 	Description string `json:"description" help:"A title of three to five words"`
 	Cwd         string `json:"cwd" of:"workspace" help:"A workspace's name, or a directory inside one"`
+	EngineChoice
 }
 
 // longestWait is how long a program's call to an agent blocks, in seconds.
@@ -62,7 +63,7 @@ func (d *Dispatcher) agentOrder(ctx context.Context, caller Caller, as agent.Age
 	if err != nil {
 		return session.Order{}, err
 	}
-	request, err := d.Planner.Cast(ctx, plan.Request(ws, at), as)
+	request, err := d.Planner.Cast(ctx, plan.On(plan.Request(ws, at), args.Engine), as)
 	if err != nil {
 		return session.Order{}, err
 	}

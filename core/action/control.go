@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ompbot/core"
+	"ompbot/core/plan"
 )
 
 // Target is the session that an action is about.
@@ -35,6 +36,11 @@ func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Re
 		return nil, unconfirmed(args.ID, err)
 	}
 	text := "Sent. `%s` has started a new turn."
+	target, err := d.Board.Session(ctx, args.ID)
+	if err == nil && running && args.Mode == core.Steer && !d.Planner.Abilities(target.Snapshot).Steer {
+		text = "Queued. %s cannot be steered during a turn, so `%s` reads it after its present answer. To interrupt it, use `redirect:`."
+		return d.done(ctx, args.ID, Head{Text: fmt.Sprintf(text, core.Typed(target.Engine), args.ID)})
+	}
 	if running {
 		text = map[core.SendMode]string{
 			core.Steer:    "Sent. `%s` reads it before its next step.",
@@ -74,17 +80,7 @@ type configureArgs struct {
 }
 
 func (d *Dispatcher) configure(ctx context.Context, _ Caller, args configureArgs) (Result, error) {
-	want := core.Settings{Thinking: args.Thinking}
-	var err error
-	switch provider, id, _ := strings.Cut(args.Model, "/"); {
-	case args.Model == "" && args.Thinking == "":
-		err = core.Errorf(core.Invalid, "`configure` needs `--model`, `--thinking` or both.")
-	case args.Model == "":
-	case provider == "" || id == "":
-		err = core.Errorf(core.Invalid, "%s is not a full selector. Give it as `provider/id`, as `/omp models` lists it.", core.Typed(args.Model))
-	default:
-		want.Model, err = d.Planner.Model(ctx, args.Model)
-	}
+	want, err := d.settings(ctx, args)
 	if err == nil {
 		err = d.Sessions.Configure(ctx, args.ID, want)
 	}
@@ -100,4 +96,28 @@ func (d *Dispatcher) configure(ctx context.Context, _ Caller, args configureArgs
 	now, err := d.Board.Session(ctx, args.ID)
 	text := fmt.Sprintf("From its next model call, `%s` uses %s with thinking %s.", args.ID, core.Typed(now.Model), core.Typed(cmp.Or(now.Thinking, "off")))
 	return &Done{Head: Head{Text: text}, Session: &now.Snapshot}, err
+}
+
+// settings checks what configure was asked for.
+func (d *Dispatcher) settings(ctx context.Context, args configureArgs) (core.Settings, error) {
+	want := core.Settings{Model: args.Model, Thinking: args.Thinking}
+	target, err := d.Board.Session(ctx, args.ID)
+	if err != nil {
+		return want, err
+	}
+	engine, err := d.Planner.EngineOf(target.Snapshot)
+	switch provider, id, _ := strings.Cut(args.Model, "/"); {
+	case err != nil:
+		return want, err
+	case !engine.Abilities().Configure:
+		return want, core.Errorf(core.Invalid, "%s cannot change a live session's settings. Start another session.", core.Typed(target.Engine))
+	case want == core.Settings{}:
+		return want, core.Errorf(core.Invalid, "`configure` needs `--model`, `--thinking` or both.")
+	case args.Model == "":
+	case provider == "" || id == "":
+		return want, core.Errorf(core.Invalid, "%s is not a full selector. Give it as `provider/id`, as `/omp models` lists it.", core.Typed(args.Model))
+	default:
+		want.Model, err = plan.Model(ctx, engine, args.Model)
+	}
+	return want, cmp.Or(err, plan.Tunable(target.Engine, engine.Abilities(), want))
 }

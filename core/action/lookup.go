@@ -50,6 +50,9 @@ func (d *Dispatcher) subagent(ctx context.Context, _ Caller, args subagentArgs) 
 	if err != nil {
 		return nil, err
 	}
+	if !d.Planner.Abilities(parent.Snapshot).Subagents {
+		return nil, core.Errorf(core.Invalid, "%s does not report subagents. `/omp status %s` shows its own tools.", core.Typed(parent.Engine), args.ID)
+	}
 	var children []string
 	for _, child := range parent.Subagents {
 		if children = append(children, child.ID); strings.EqualFold(child.ID, args.SubagentID) {
@@ -70,10 +73,26 @@ type modelsArgs struct {
 	Provider string `json:"provider" help:"Only this provider's models"`
 	FreeOnly bool   `json:"free_only" help:"Only models that cost nothing"`
 	Limit    *int   `json:"limit" range:"1 200" default:"30" help:"How many to show"`
+	EngineChoice
 }
 
-func (d *Dispatcher) models(ctx context.Context, _ Caller, args modelsArgs) (Result, error) {
-	catalog, err := d.Planner.Engine.Models(ctx)
+// catalog lists an engine's models. With none named, it is that of the conversation's first workspace.
+func (d *Dispatcher) catalog(ctx context.Context, caller Caller, name string) ([]core.Model, error) {
+	if usable := d.Planner.Usable(caller.Place.Conversation); name == "" && len(usable) > 0 {
+		name = usable[0].Engine
+	}
+	engine, err := d.Planner.Machines.Engines("").Get(cmp.Or(name, core.DefaultEngine))
+	if err != nil {
+		return nil, err
+	}
+	if !engine.Abilities().Models {
+		return nil, core.Errorf(core.Invalid, "%s chooses its own model, and lists none. Try another `--engine`.", core.Typed(name))
+	}
+	return engine.Models(ctx)
+}
+
+func (d *Dispatcher) models(ctx context.Context, caller Caller, args modelsArgs) (Result, error) {
+	catalog, err := d.catalog(ctx, caller, args.Engine)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +106,7 @@ func (d *Dispatcher) models(ctx context.Context, _ Caller, args modelsArgs) (Res
 	result := &Catalog{Models: found[:min(len(found), *args.Limit)], Total: len(found)}
 	switch {
 	case len(catalog) == 0:
-		result.Text = "omp has no model with credentials. Whoever runs ompbot can set a provider's key, or log in with `omp`."
+		result.Text = "No model has credentials. Whoever runs ompbot can set a provider's key, or log in to the agent on its machine."
 	case len(found) == 0:
 		result.Text = fmt.Sprintf("None of the %d models matches. Try fewer words, or `/omp models` alone.", len(catalog))
 	default:

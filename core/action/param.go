@@ -76,6 +76,7 @@ const (
 	AModel     Subject = "model"
 	AWorkspace Subject = "workspace"
 	AnAgent    Subject = "agent"
+	AnEngine   Subject = "engine"
 	ATopic     Subject = "topic"
 	// ATime is a schedule's times, which in chat may open the trailing text.
 	ATime Subject = "time"

@@ -60,11 +60,20 @@ func (d *Dispatcher) ours(ctx context.Context, caller Caller, workspace string, 
 	if err != nil {
 		return nil, err
 	}
-	byFile, files := map[string]core.Session{}, []string{}
+	type holder struct{ runner, engine string }
+	byFile, files := map[string]core.Session{}, map[holder][]string{}
 	for _, s := range sessions {
-		byFile[s.File], files = s, append(files, s.File)
+		at := holder{s.Runner, s.Engine}
+		byFile[s.File], files[at] = s, append(files[at], s.File)
 	}
-	inspected, err := d.Planner.Engine.Inspect(ctx, files)
+	var inspected []core.Stored
+	for at, files := range files {
+		// What an engine or a runner that has gone was holding cannot be resumed now.
+		if engine, err := d.Planner.Machines.Engines(at.runner).Get(at.engine); err == nil {
+			more, _ := engine.Inspect(ctx, files)
+			inspected = append(inspected, more...)
+		}
+	}
 	found := []Found{}
 	for _, stored := range inspected {
 		s := byFile[stored.File]
@@ -79,7 +88,7 @@ func (d *Dispatcher) ours(ctx context.Context, caller Caller, workspace string, 
 		}
 		found = append(found, f)
 	}
-	return found, err
+	return found, ctx.Err()
 }
 
 // theirs lists omp's own history in the conversation's workspaces. Only admins see it, and a
@@ -98,13 +107,13 @@ func (d *Dispatcher) theirs(ctx context.Context, caller Caller, cwd string) ([]c
 	var all []core.Stored
 	var ids []core.AgentSessionID
 	for _, place := range places {
-		_, at, err := d.Planner.Locate(ctx, caller.Place.Conversation, place)
+		ws, at, err := d.Planner.Locate(ctx, caller.Place.Conversation, place)
 		if err != nil && cwd == "" {
 			continue // one missing workspace must not hide the others
 		}
 		var history []core.Stored
 		if err == nil {
-			history, err = d.Planner.Engine.History(ctx, at.Dir)
+			history, err = d.Planner.History(ctx, plan.Request(ws, at))
 		}
 		if err != nil {
 			return nil, err
@@ -201,7 +210,7 @@ func (d *Dispatcher) reopen(ctx context.Context, caller Caller, earlier core.Ses
 	}
 	target := earlier
 	if args.Cwd != "" {
-		ws, at, err := d.Planner.Locate(ctx, caller.Place.Conversation, args.Cwd)
+		ws, at, err := d.Planner.LocateOn(ctx, earlier.Runner, caller.Place.Conversation, args.Cwd)
 		if err != nil {
 			return session.Order{}, err
 		}
@@ -242,7 +251,7 @@ func (d *Dispatcher) restart(ctx context.Context, s core.Session, more string) (
 
 // adopt orders a session from omp's own history. Its file's word on the directory is checked like anybody's.
 func (d *Dispatcher) adopt(ctx context.Context, caller Caller, stored core.Stored, args resumeArgs) (session.Order, error) {
-	ws, at, err := d.Planner.Locate(ctx, caller.Place.Conversation, cmp.Or(args.Cwd, stored.Dir))
+	ws, at, err := d.Planner.LocateOn(ctx, stored.Runner, caller.Place.Conversation, cmp.Or(args.Cwd, stored.Dir))
 	if err != nil {
 		return session.Order{}, err
 	}

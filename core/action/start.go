@@ -30,6 +30,12 @@ type Setting struct {
 type Options struct {
 	Setting
 	Isolate *bool `json:"isolate,omitempty" help:"Work in a Git worktree and branch of its own"`
+	EngineChoice
+}
+
+// EngineChoice is the argument that chooses an engine.
+type EngineChoice struct {
+	Engine string `json:"engine,omitempty" of:"engine" help:"The coding agent, if not the workspace's own"`
 }
 
 // Task is one worker's start.
@@ -111,7 +117,7 @@ func (d *Dispatcher) order(ctx context.Context, caller Caller, task Task) (sessi
 	if err != nil {
 		return session.Order{}, err
 	}
-	request := plan.Request(ws, at)
+	request := plan.On(plan.Request(ws, at), task.Engine)
 	request.Isolate = cmp.Or(task.Isolate, request.Isolate)
 	return d.complete(ctx, caller, request, task.Setting, task.Prompt)
 }
@@ -127,13 +133,14 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 		}
 		launch.Mode = mode
 	}
-	if setting.Model != "" {
-		var err error
-		if launch.Settings.Model, err = d.Planner.Model(ctx, setting.Model); err != nil {
-			return session.Order{}, err
-		}
+	engine, err := d.Planner.Engine(request)
+	if err == nil && setting.Model != "" {
+		launch.Settings.Model, err = plan.Model(ctx, engine, setting.Model)
 	}
 	launch.Settings.Thinking = cmp.Or(setting.Thinking, launch.Settings.Thinking)
+	if err = cmp.Or(err, d.Planner.Able(request)); err != nil {
+		return session.Order{}, err
+	}
 	alone := d.role(caller) >= access.Approver && d.Policy.Required <= 1 && !d.Policy.ExcludeRequester
 	if caller.Direct && !alone && !launch.Role.ReadOnly {
 		return session.Order{}, core.Errorf(core.Forbidden,
@@ -237,7 +244,7 @@ func (d *Dispatcher) batch(ctx context.Context, caller Caller, args batchArgs) (
 	for i, task := range args.Tasks {
 		task.Cwd, task.Isolate = cmp.Or(task.Cwd, args.Cwd), cmp.Or(task.Isolate, args.Isolate)
 		task.Model, task.Thinking = cmp.Or(task.Model, args.Model), cmp.Or(task.Thinking, args.Thinking)
-		task.ApprovalMode = cmp.Or(task.ApprovalMode, args.ApprovalMode)
+		task.ApprovalMode, task.Engine = cmp.Or(task.ApprovalMode, args.ApprovalMode), cmp.Or(task.Engine, args.Engine)
 		order, err := d.order(ctx, caller, task)
 		if _, choose := errors.AsType[*plan.ChoiceError](err); choose {
 			return nil, err

@@ -44,13 +44,17 @@ func (d *Dispatcher) candidates(ctx context.Context, caller Caller, subject Subj
 			add(string(s.ID), s.When+" "+s.Title)
 		}
 	case AModel:
-		catalog, _ := d.Planner.Engine.Models(ctx)
+		catalog, _ := d.catalog(ctx, caller, "")
 		for _, model := range slices.SortedFunc(slices.Values(catalog), cheaper) {
 			add(model.Selector, model.Name)
 		}
 	case AWorkspace:
 		for _, ws := range d.Planner.Usable(caller.Place.Conversation) {
 			add(ws.Name, "")
+		}
+	case AnEngine:
+		for _, name := range d.Planner.Machines.Engines("").Names() {
+			add(name, "")
 		}
 	case AnAgent:
 		for _, agent := range d.Planner.Agents.Enabled() {

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,7 +18,8 @@ import (
 // Request describes the worker that is wanted.
 type Request struct {
 	Workspace core.Workspace
-	At        core.Location
+	// At has no Dir for a worker that gets an empty directory.
+	At core.Location
 	// Isolate is nil to isolate only when another worker may write the checkout.
 	Isolate *bool
 	// Worktree is one to carry on in, if it is still there.
@@ -50,8 +52,9 @@ type Started struct {
 
 // Host is safe for concurrent use.
 type Host struct {
-	engine    core.Engine
+	engines   core.Engines
 	checkouts core.Checkouts
+	empty     string
 	log       *slog.Logger
 	changed   chan struct{}
 
@@ -64,20 +67,36 @@ type Host struct {
 }
 
 // New returns a Host that, while it runs, keeps a spare for each of the likely requests.
-// Later starts take their place.
-func New(engine core.Engine, checkouts core.Checkouts, likely []Request, log *slog.Logger) *Host {
+// Later starts take their place. Empty is a directory with nothing in it.
+func New(engines core.Engines, checkouts core.Checkouts, empty string, likely []Request, log *slog.Logger) *Host {
 	return &Host{
-		engine: engine, checkouts: checkouts, log: log, likely: likely,
+		engines: engines, checkouts: checkouts, empty: empty, log: log, likely: likely,
 		changed: make(chan struct{}, 1), booked: map[core.SessionID]string{},
 	}
 }
 
+// Locate resolves a path on this machine.
+func (h *Host) Locate(ctx context.Context, _ string, ws core.Workspace, path string) (core.Location, error) {
+	return h.checkouts.Locate(ctx, ws, path)
+}
+
+// Engines returns this machine's.
+func (h *Host) Engines(string) core.Engines { return h.engines }
+
 // Check refuses a request that cannot work, before anything is made for it.
 func (h *Host) Check(request Request) error {
-	if _, err := h.engine.Fingerprint(request.At.Dir); err != nil {
+	if _, err := h.fingerprint(request); err != nil {
 		return err
 	}
 	return request.CheckIsolation()
+}
+
+func (h *Host) fingerprint(request Request) (string, error) {
+	engine, err := h.engines.Get(request.Launch.Engine)
+	if err != nil {
+		return "", err
+	}
+	return engine.Fingerprint(cmp.Or(request.At.Dir, h.empty))
 }
 
 // CheckIsolation refuses to isolate what Git cannot make a worktree of.
@@ -97,7 +116,7 @@ func (request Request) CheckIsolation() error {
 
 // Book decides where a worker will run and what it is called. It starts nothing.
 func (h *Host) Book(request Request) *Booking {
-	fingerprint, _ := h.engine.Fingerprint(request.At.Dir) // without one, no spare matches
+	fingerprint, _ := h.fingerprint(request) // without one, no spare matches
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	booking := &Booking{ID: request.Launch.ID, request: request, Isolated: h.isolatesLocked(request)}
@@ -164,7 +183,8 @@ func (h *Host) Start(ctx context.Context, booking *Booking) (Started, error) {
 }
 
 func (h *Host) start(ctx context.Context, id core.SessionID, request Request, isolate bool) (Started, error) {
-	started := Started{Dir: request.At.Dir}
+	started := Started{Dir: cmp.Or(request.At.Dir, h.empty)}
+	request.At.Dir = started.Dir
 	if isolate {
 		if err := h.enterWorktree(ctx, id, request, &started); err != nil {
 			return started, err
@@ -172,8 +192,17 @@ func (h *Host) start(ctx context.Context, id core.SessionID, request Request, is
 	}
 	launch := request.Launch
 	launch.ID, launch.Dir = id, started.Dir
-	var err error
-	started.Worker, started.Opened, err = h.engine.Start(ctx, launch)
+	engine, err := h.engines.Get(launch.Engine)
+	if err != nil {
+		return started, err
+	}
+	if launch.Paths, err = h.checkouts.Paths(request.Workspace, request.At, started.Worktree); err != nil {
+		return started, fmt.Errorf("prepare the repository for a worker: %w", err)
+	}
+	if launch.Role.ReadOnly {
+		launch.Paths = core.Paths{Read: slices.Concat(launch.Paths.Read, launch.Paths.Write)}
+	}
+	started.Worker, started.Opened, err = engine.Start(ctx, launch)
 	return started, err
 }
 

@@ -19,6 +19,7 @@ const (
 // kind is all that is fixed when a worker starts. A spare serves only a request of its own kind.
 type kind struct {
 	workspace   string
+	engine      string
 	at          core.Location
 	mode        core.ApprovalMode
 	web         bool
@@ -27,7 +28,7 @@ type kind struct {
 }
 
 func kindOf(request Request, isolate bool, fingerprint string) kind {
-	return kind{request.Workspace.Name, request.At, request.Launch.Mode, request.Launch.Web, isolate, fingerprint}
+	return kind{request.Workspace.Name, request.Launch.Engine, request.At, request.Launch.Mode, request.Launch.Web, isolate, fingerprint}
 }
 
 // ordinary reports whether a request is of the sort that spares are kept for.
@@ -156,8 +157,10 @@ func (h *Host) wanted(ctx context.Context) []order {
 		if request.At, err = h.checkouts.Locate(ctx, request.Workspace, request.At.Dir); err != nil || h.Check(request) != nil {
 			continue // whoever starts a worker there is told why
 		}
-		request.Launch.Settings = core.Settings{Model: request.Workspace.Model}
-		fingerprint, _ := h.engine.Fingerprint(request.At.Dir)
+		if request.Launch.Settings = (core.Settings{}); request.Launch.Engine == request.Workspace.Engine {
+			request.Launch.Settings.Model = request.Workspace.Model
+		}
+		fingerprint, _ := h.fingerprint(request)
 		h.mu.Lock()
 		orders = append(orders, order{request, kindOf(request, h.isolatesLocked(request), fingerprint)})
 		h.mu.Unlock()

@@ -8,12 +8,16 @@ import (
 
 	"ompbot/core"
 	"ompbot/core/agent"
+	"ompbot/core/host"
 )
 
 // Model turns a selector, or an id that only one provider has, into an exact selector.
 // It never guesses: the wrong model can cost a hundred times more.
-func (p *Planner) Model(ctx context.Context, typed string) (string, error) {
-	catalog, err := p.Engine.Models(ctx)
+func Model(ctx context.Context, engine core.Engine, typed string) (string, error) {
+	if !engine.Abilities().Models {
+		return typed, nil // Tunable refuses it
+	}
+	catalog, err := engine.Models(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -45,10 +49,14 @@ func matches(catalog []core.Model, name string) []string {
 }
 
 // chain lists those of an agent's models that are available, and then the workspace's.
-func (p *Planner) chain(ctx context.Context, as agent.Agent, ws core.Workspace) ([]string, error) {
-	catalog, err := p.Engine.Models(ctx)
+func (p *Planner) chain(ctx context.Context, as agent.Agent, request host.Request) ([]string, error) {
+	engine, err := p.Engine(request)
+	if err != nil || !engine.Abilities().Models {
+		return nil, err
+	}
+	catalog, err := engine.Models(ctx)
 	var chain []string
-	for _, name := range append(slices.Clone(as.Models), ws.Model) {
+	for _, name := range append(slices.Clone(as.Models), request.Workspace.Model) {
 		if found := matches(catalog, name); len(found) > 0 && !slices.Contains(chain, found[0]) {
 			chain = append(chain, found[0])
 		}
@@ -58,8 +66,12 @@ func (p *Planner) chain(ctx context.Context, as agent.Agent, ws core.Workspace) 
 
 // Free reports whether a session's model is known to cost nothing. It does not wait for a slow catalog.
 func (p *Planner) Free(ctx context.Context, s core.Snapshot) bool {
+	engine, err := p.EngineOf(s)
+	if err != nil || !engine.Abilities().Cost {
+		return false
+	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	catalog, _ := p.Engine.Models(ctx) // without one, no price is known
-	return p.Engine.Abilities().Cost && slices.ContainsFunc(catalog, func(m core.Model) bool { return m.Selector == s.Model && m.Free() })
+	catalog, _ := engine.Models(ctx) // without one, no price is known
+	return slices.ContainsFunc(catalog, func(m core.Model) bool { return m.Selector == s.Model && m.Free() })
 }

@@ -18,10 +18,15 @@ import (
 type Planner struct {
 	Workspaces []core.Workspace
 	Agents     agent.Roster
-	// Empty is a directory with nothing in it, for agents that work outside the workspaces.
-	Empty     string
-	Checkouts core.Checkouts
-	Engine    core.Engine
+	Machines   Machines
+}
+
+// Machines finds things on the machines that workers run on.
+type Machines interface {
+	// Locate is core.Checkouts.Locate on a runner. Given none, it chooses one.
+	Locate(ctx context.Context, runner string, ws core.Workspace, path string) (core.Location, error)
+	// Engines returns a runner's engines. Given none, it chooses one.
+	Engines(runner string) core.Engines
 }
 
 // Workspace returns the zero value for an unknown name.
@@ -48,11 +53,16 @@ func (*ChoiceError) Error() string { return "several workspaces fit" }
 // Locate resolves cwd: empty for the conversation's own workspace, or a workspace's name,
 // with or without a path after it, or a path inside a workspace.
 func (p *Planner) Locate(ctx context.Context, in core.Conversation, cwd string) (core.Workspace, core.Location, error) {
+	return p.LocateOn(ctx, "", in, cwd)
+}
+
+// LocateOn is Locate on a certain runner.
+func (p *Planner) LocateOn(ctx context.Context, runner string, in core.Conversation, cwd string) (core.Workspace, core.Location, error) {
 	ws, path, err := p.choose(in, cwd)
 	if err != nil {
 		return ws, core.Location{}, err
 	}
-	at, err := p.Checkouts.Locate(ctx, ws, path)
+	at, err := p.Machines.Locate(ctx, runner, ws, path)
 	if err != nil && path == cwd && cwd != "" {
 		err = core.Errorf(core.CodeOf(err), "%v The workspaces here are %s.", err, core.Choices(names(p.Usable(in))))
 	}
@@ -102,20 +112,22 @@ func names(workspaces []core.Workspace) []string {
 // Request describes an ordinary worker, with all that its workspace sets.
 func Request(ws core.Workspace, at core.Location) host.Request {
 	return host.Request{Workspace: ws, At: at, Isolate: ws.Isolate, Launch: core.Launch{
-		Mode: ws.Mode, Web: ws.Web, Deny: ws.Deny, Settings: core.Settings{Model: ws.Model},
+		Engine: ws.Engine, Workspace: ws.Name, Mode: ws.Mode, Web: ws.Web, Deny: ws.Deny, Settings: core.Settings{Model: ws.Model},
 	}}
 }
 
 // Cast gives a request an agent's role, and the first of its models that is available.
 func (p *Planner) Cast(ctx context.Context, request host.Request, as agent.Agent) (host.Request, error) {
-	chain, err := p.chain(ctx, as, request.Workspace)
+	chain, err := p.chain(ctx, as, request)
 	if err != nil {
 		return request, err
 	}
 	launch := &request.Launch
 	launch.Role = core.Role{Instructions: as.Prompt, ReadOnly: as.ReadOnly}
 	launch.Web = as.Web || launch.Web && !as.ReadOnly
-	launch.Settings.Thinking = as.Thinking
+	if p.Abilities(core.Snapshot{Engine: launch.Engine}).Thinking {
+		launch.Settings.Thinking = as.Thinking
+	}
 	if len(chain) > 0 {
 		launch.Settings.Model, launch.Role.Fallbacks = chain[0], chain[1:]
 	}
@@ -123,7 +135,7 @@ func (p *Planner) Cast(ctx context.Context, request host.Request, as agent.Agent
 		request.Isolate = new(false)
 	}
 	if as.Outside() {
-		request.At = core.Location{Dir: p.Empty}
+		request.At = core.Location{Runner: request.At.Runner}
 	}
 	return request, nil
 }
@@ -136,15 +148,11 @@ func (p *Planner) Rebuild(ctx context.Context, s core.Session) (host.Request, er
 		return host.Request{}, core.Errorf(core.Forbidden,
 			"Its workspace %s is no longer open to this conversation. Ask whoever runs ompbot, or start a new session.", core.Typed(s.Workspace))
 	}
-	source := s.Source
-	if source == p.Empty {
-		source = ""
-	}
-	at, err := p.Checkouts.Locate(ctx, ws, source)
+	at, err := p.Machines.Locate(ctx, s.Runner, ws, s.Source)
 	if err != nil {
 		return host.Request{}, err
 	}
-	request := Request(ws, at)
+	request := On(Request(ws, at), s.Engine)
 	request.Isolate, request.Worktree, request.Launch.Mode = new(s.Isolated), s.Worktree, s.Mode()
 	if s.Agent == "" {
 		return request, nil
@@ -162,7 +170,14 @@ func (p *Planner) Reopen(ctx context.Context, s core.Session) (host.Request, err
 	if err != nil {
 		return request, err
 	}
-	stored, err := p.Engine.Inspect(ctx, []string{s.File})
+	engine, err := p.Engine(request)
+	if err != nil {
+		return request, err
+	}
+	if !engine.Abilities().Resume {
+		return request, core.Errorf(core.Invalid, "%s cannot reopen a session. Start a new one with `/omp start`.", core.Typed(s.Engine))
+	}
+	stored, err := engine.Inspect(ctx, []string{s.File})
 	if err != nil {
 		return request, err
 	}

@@ -136,7 +136,7 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 			ID: booking.ID, Title: core.Line(s.policy.Redactor.Text(order.Title), maxTitle),
 			Note:         strings.TrimSpace(order.Note + " " + booking.Note),
 			Conversation: order.Place.Conversation, Requester: order.Requester, Agent: order.Agent,
-			Workspace: order.Request.Workspace.Name, Dir: order.Request.At.Dir,
+			Workspace: order.Request.Workspace.Name, Engine: launch.Engine, Runner: order.Request.At.Runner, Dir: order.Request.At.Dir,
 			Model: launch.Settings.Model, Thinking: launch.Settings.Thinking, CreatedAt: now, UpdatedAt: now,
 		},
 		First: booking.ID, Source: order.Request.At.Dir, Isolated: booking.Isolated, Ping: order.Ping,
