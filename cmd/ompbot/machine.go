@@ -12,6 +12,7 @@ import (
 	"ompbot/adapters/git"
 	"ompbot/adapters/omp"
 	"ompbot/adapters/process"
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 	"ompbot/core/agent"
 	"ompbot/core/host"
@@ -22,6 +23,7 @@ import (
 // machine is what workers run on.
 type machine struct {
 	engine    *omp.Engine
+	engines   core.Engines
 	checkouts *git.Checkouts
 	host      *host.Host
 	planner   *plan.Planner
@@ -29,19 +31,25 @@ type machine struct {
 
 // newMachine touches nothing. Workers see the allowed part of environ.
 func newMachine(cfg config.Config, environ []string, log *slog.Logger) machine {
+	env := process.Environment(environ, cfg.OMP.Env)
+	var box *sandbox.Box
+	if !cfg.SandboxOff {
+		box, _ = sandbox.New(sandbox.Options{Env: env, DataDir: cfg.DataDir, Secrets: []string{cfg.File}, Workspaces: cfg.Workspaces})
+	}
 	engine := omp.New(omp.Options{
 		Command: cfg.OMP.Command, Environ: environ, ExtraEnv: cfg.OMP.Env, DataDir: cfg.DataDir, SessionDir: cfg.OMP.SessionDir, Log: log,
 	})
 	checkouts := git.New(git.Options{
-		Dir: filepath.Join(cfg.DataDir, "worktrees"), Env: process.Environment(environ, cfg.OMP.Env), Owner: process.OwnerOf(cfg.DataDir),
+		Dir: filepath.Join(cfg.DataDir, "worktrees"), Env: env, Box: box, Owner: process.OwnerOf(cfg.DataDir),
 	})
 	// The first starts are expected to be plain ones, in the workspaces in turn.
 	var likely []host.Request
 	for i := 0; i < cfg.Limits.Spares && len(cfg.Workspaces) > 0; i++ {
 		likely = append(likely, plan.Request(cfg.Workspaces[i%len(cfg.Workspaces)], core.Location{}))
 	}
-	h := host.New(core.Engines{core.DefaultEngine: engine}, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
-	return machine{engine, checkouts, h, &plan.Planner{
+	engines := newEngines(cfg, environ, box, engine, log)
+	h := host.New(engines, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
+	return machine{engine, engines, checkouts, h, &plan.Planner{
 		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: h,
 	}}
 }
