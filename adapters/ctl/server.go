@@ -149,3 +149,6 @@ func (Unwatched) Edit(context.Context, core.Place, core.MessageID, chat.Message)
 func (Unwatched) Person(_ context.Context, _ core.Conversation, id core.UserID) (core.Person, error) {
 	return core.Person{ID: id, Name: string(id)}, nil
 }
+
+// Permalink implements chat.Chat.
+func (Unwatched) Permalink(context.Context, core.Place) (string, error) { return "", nil }

@@ -173,6 +173,19 @@ func placeOf(in channel) core.Place {
 	return core.Place{Conversation: Platform.Conversation(in.ID)}
 }
 
+// Permalink is the address of a thread, or of its root where replies stand in for one.
+func (c *Client) Permalink(ctx context.Context, place core.Place) (string, error) {
+	home, err := c.channel(ctx, place.Conversation.Channel())
+	if err != nil {
+		return "", err
+	}
+	root := string(place.Thread)
+	if root != "" && c.isThreaded(home, root) {
+		return linkTo(threadOf(home, root), ""), nil
+	}
+	return linkTo(home, root), nil
+}
+
 // linkTo is the address of a channel or thread, or of a message in it.
 func linkTo(in channel, message string) string {
 	link := site + "/channels/" + cmp.Or(in.Server, "@me") + "/" + in.ID

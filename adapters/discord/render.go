@@ -92,14 +92,9 @@ func (c *Client) compose(ctx context.Context, server string, message chat.Messag
 			if passing != nil {
 				return ""
 			}
-			home, err := c.channel(ctx, place.Conversation.Channel())
-			if note(err); err != nil {
-				return ""
-			}
-			if place.Thread != "" && c.isThreaded(home, string(place.Thread)) {
-				return linkTo(threadOf(home, string(place.Thread)), "")
-			}
-			return linkTo(home, string(place.Thread))
+			link, err := c.Permalink(ctx, place)
+			note(err)
+			return link
 		},
 	})
 	return p, passing

@@ -111,6 +111,15 @@ func (a *Adapter) Person(ctx context.Context, _ core.Conversation, id core.UserI
 	return person, nil
 }
 
+// Permalink is the address of a thread's root.
+func (a *Adapter) Permalink(ctx context.Context, thread core.Place) (string, error) {
+	self, err := a.identify(ctx)
+	if err != nil {
+		return "", err
+	}
+	return renderer{site: self.site}.link(thread), nil
+}
+
 // identity is who the bot token belongs to.
 type identity struct {
 	user, name, bot  string

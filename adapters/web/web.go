@@ -109,6 +109,9 @@ func (*Chat) Person(_ context.Context, _ core.Conversation, id core.UserID) (cor
 	return core.Person{ID: id, Name: string(id)}, nil
 }
 
+// Permalink is empty, because the page opens only on this machine, and only with its token.
+func (*Chat) Permalink(context.Context, core.Place) (string, error) { return "", nil }
+
 // responder answers in the place where a request was made.
 type responder struct {
 	chat   *Chat

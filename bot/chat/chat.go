@@ -24,6 +24,8 @@ type Chat interface {
 	Edit(ctx context.Context, place core.Place, id core.MessageID, message Message) error
 	// Person looks up somebody's present groups, as seen from a conversation.
 	Person(ctx context.Context, in core.Conversation, id core.UserID) (core.Person, error)
+	// Permalink is a thread's web address. It is empty where threads have none that others could open.
+	Permalink(ctx context.Context, thread core.Place) (string, error)
 }
 
 // Post is a message on its way.

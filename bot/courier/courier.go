@@ -225,6 +225,20 @@ func (c *Courier) Person(ctx context.Context, in core.Conversation, id core.User
 	return platform.Person(ctx, in, id)
 }
 
+// Permalink is the web address of a session's thread, or "" when it has none or the platform cannot say.
+func (c *Courier) Permalink(ctx context.Context, id core.SessionID) string {
+	card, err := c.store.Letter(ctx, string(id))
+	platform := c.chats[card.Place.Conversation.Platform()]
+	if err != nil || platform == nil || card.Message == "" {
+		return ""
+	}
+	link, err := platform.Permalink(ctx, card.root())
+	if err != nil {
+		c.log.Warn("could not find a thread's address", "session", id, "error", err)
+	}
+	return link
+}
+
 // View writes for a conversation, now. It links only to that conversation's threads.
 func (c *Courier) View(ctx context.Context, in core.Conversation) view.View {
 	v := view.View{Now: core.Now(), Fits: func(chat.Message) bool { return true }}

@@ -83,8 +83,10 @@ type ApprovalRecords interface {
 	Audit(ctx context.Context, in core.Conversation, since core.Time, limit, maxBytes int) (entries []core.AuditEntry, more bool, err error)
 }
 
-// Directory knows people's present groups.
+// Directory knows people's present groups, and where threads are.
 type Directory interface {
+	// Permalink is the web address of a session's thread, or "" when it has none that others could open.
+	Permalink(ctx context.Context, id core.SessionID) string
 	Person(ctx context.Context, in core.Conversation, id core.UserID) (core.Person, error)
 }
 
