@@ -33,13 +33,42 @@ workspaces:
     # web: true # let workers read URLs and search, which omp never asks about
     # copy: [.env] # ignored files to copy into each new worktree
     # setup: npm ci # runs in each new worktree
+    # check: npm test # must pass before a merge or a pull request
+    # remote: https://github.com/OWNER/NAME # where pull requests go
+    # engine: omp # or opencode, claude, codex, or a name under acp
+    # sandbox:
+    #   read: [/opt/sdk] # more paths that its workers may read
+    #   write: [/var/cache/app] # or write
 
 # omp:
 #   command: omp
 #   env: [MY_PROVIDER_KEY] # more variables that workers may see
+# opencode:
+#   command: opencode
+# acp:
+#   gemini: # any agent that speaks the Agent Client Protocol
+#     command: gemini
+#     args: [--experimental-acp]
+#     env: [GEMINI_API_KEY]
+
+# Workers can reach only their own files. `off` gives them all that the bot's user has.
+sandbox:
+  mode: required
 
 approvals:
   timeout: 3d # an unanswered request is refused after this
+  # allow: [go test, git status] # commands that run without asking
+  # deny: [git push] # commands that never run
+
+# In dollars. There is a warning at 80%, and work stops at the cap.
+# budgets:
+#   session: 5
+#   daily: 50 # the whole bot
+#   person: {daily: 10, monthly: 100}
+
+# For pull requests. Workers never see the token.
+# github:
+#   token: ${GITHUB_TOKEN}
 
 limits:
   workers: 8
@@ -58,7 +87,7 @@ limits:
 # Change a named agent, or add one.
 # agents:
 #   oracle:
-#     models: [openai/gpt-5.4, anthropic/claude-opus-4-6]
+#     models: [openai/gpt-5.6-sol, claude-opus-5] # an id alone means any provider
 #   auditor:
 #     purpose: Finds security faults.
 #     prompt: Review the code for security faults. Cite each by file and line.
@@ -70,3 +99,7 @@ limits:
 #   lead:
 #     token: ${LEAD_TOKEN}
 #     conversation: slack:C01CHANNEL
+
+# Run the workers on other machines. A workspace's path then goes in each runner's own file.
+# fleet:
+#   url: tls://bot:${NATS_PASSWORD}@nats.internal:4222

@@ -34,7 +34,7 @@ func (r *reader) keys() fields {
 		}),
 		"opencode": section(fields{"command": into(&c.OpenCode.Command, program), "env": into(&c.OpenCode.Env, list(workerVariable))}),
 		"acp":      named(func(name string, v value) { c.ACP[strings.ToLower(name)] = acpAgent(strings.ToLower(name), v) }),
-		"sandbox":  section(fields{"mode": func(v value) { c.SandboxOff = oneOf([]string{"required", "off"})(v) == "off" }}),
+		"sandbox":  section(fields{"mode": into(&c.SandboxOff, sandboxOff)}),
 		"budgets":  into(&c.Budgets, budgets),
 		"github":   into(&c.GitHub, github),
 		"fleet":    into(&c.Fleet, fleet),
@@ -175,7 +175,7 @@ func agentEdit(name string, v value) agent.Edit {
 		"prompt":    into(&a.Prompt, prose),
 		"read_only": into(&a.ReadOnly, optional(boolean)),
 		"web":       into(&a.Web, optional(boolean)),
-		"models":    into(&a.Models, list(model)),
+		"models":    into(&a.Models, list(modelOrID)),
 		"thinking":  into(&a.Thinking, oneOf(core.ThinkingLevels)),
 	})
 	if _, err := agent.NewRoster(nil, nil, "").Find(name); err != nil && a.Prompt == "" {
@@ -198,7 +198,8 @@ func (r *reader) finish() {
 	c := &r.config
 	if c.Slack == nil && c.Discord == nil {
 		c.HTTP.Web = true
-		if len(c.Workspaces) == 0 {
+		// A runner's file has no chat platform either, and its directory holds its credentials.
+		if len(c.Workspaces) == 0 && c.Fleet == nil {
 			c.Workspaces = []core.Workspace{workspaceOn(r.dir)}
 		}
 	}

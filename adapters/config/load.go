@@ -49,6 +49,16 @@ func (e *Error) Error() string {
 
 // Load reads a config file; getenv is like os.LookupEnv. Mistakes in it come as an *Error.
 func Load(path string, getenv func(string) (string, bool)) (Config, error) {
+	return load(path, getenv, func(Mistake) bool { return false })
+}
+
+// DataDir reads that key alone, so the variables that hold the tokens need not be set.
+func DataDir(path string, getenv func(string) (string, bool)) (string, error) {
+	config, err := load(path, getenv, func(m Mistake) bool { return m.Key != "" && m.Key != "data_dir" })
+	return config.DataDir, err
+}
+
+func load(path string, getenv func(string) (string, bool), ignore func(Mistake) bool) (Config, error) {
 	text, err := readFile(path)
 	if err != nil {
 		return Config{}, err
@@ -58,7 +68,7 @@ func Load(path string, getenv func(string) (string, bool)) (Config, error) {
 		return Config{}, fmt.Errorf("find the config file: %w", err)
 	}
 	config, mistakes := parse(text, file, getenv)
-	if len(mistakes) > 0 {
+	if mistakes = slices.DeleteFunc(mistakes, ignore); len(mistakes) > 0 {
 		slices.SortStableFunc(mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
 		return Config{}, &Error{File: path, Mistakes: mistakes}
 	}

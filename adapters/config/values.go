@@ -20,8 +20,9 @@ const clientTokenLength = 16
 
 var (
 	platformID    = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`)
-	dollarAmount  = regexp.MustCompile(`^\$?\d{1,9}(\.\d+)?$`)
+	dollarAmount  = regexp.MustCompile(`^\$?(\d{1,9}(\.\d+)?|\.\d+)$`)
 	modelSelector = regexp.MustCompile(`^[^\s/,-][^\s/,]*/[^\s,]+$`)
+	modelID       = regexp.MustCompile(`^[^\s/,-]([^\s,]*[^\s/,])?$`)
 )
 
 func token(v value) core.Secret {
@@ -35,6 +36,11 @@ func token(v value) core.Secret {
 		v.fail("This is the same token as `%s`. Each needs its own.", other)
 	}
 	v.tokens[text] = v.key
+	return v.secret(text)
+}
+
+// secret notes the variables that a secret came from, so that no worker is given them.
+func (v value) secret(text string) core.Secret {
 	for _, match := range reference.FindAllStringSubmatch(v.node.Value, -1) {
 		v.tokenVariables[match[1]] = v.key
 	}
@@ -102,6 +108,8 @@ func conversation(v value) core.Conversation {
 		switch on, known := switches[platform]; {
 		case !known || !platformID.MatchString(channel):
 			v.fail("Write the platform (slack, discord or web), a colon and the channel's id, such as \"slack:C012AB3CD\".")
+		case platform == "web" && channel != core.LocalChannel:
+			v.fail("The web chat has one conversation. Write \"web:%s\".", core.LocalChannel)
 		case !on && platform == "web":
 			v.fail("The web chat is off. Set `http.web` to true, or name another conversation.")
 		case !on:
@@ -125,6 +133,13 @@ func model(v value) string {
 	return matching(v, modelSelector, "Write a model as `provider/id`, such as `anthropic/claude-sonnet-4-5`. `/omp models` lists them.")
 }
 
+// modelOrID also takes an id alone, which stands for that model from any provider.
+func modelOrID(v value) string {
+	return matching(v, modelID, "Write each model as `provider/id` or as its id alone, in a list: `[openai/gpt-5.6-sol, claude-opus-5]`.")
+}
+
+func sandboxOff(v value) bool { return oneOf([]string{"required", "off"})(v) == "off" }
+
 func engineName(v value) string {
 	name := strings.ToLower(word(v))
 	v.later = append(v.later, func() {
@@ -146,9 +161,13 @@ func dollars(v value) float64 {
 const dollarRule = "Write dollars above zero, with no commas, such as `5` or `0.50`. For no cap, remove the key."
 
 func remote(v value) string {
+	return webAddress(v, "Write the repository's web address with no password, such as `https://github.com/OWNER/NAME`.")
+}
+
+func webAddress(v value, fix string) string {
 	text := word(v)
 	if u, err := url.Parse(text); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?#") {
-		v.fail("Write the repository's web address with no password, such as `https://github.com/OWNER/NAME`.")
+		v.fail("%s", fix)
 	}
 	return text
 }
@@ -158,10 +177,7 @@ func natsURL(v value) core.Secret {
 	if u, err := url.Parse(text); err != nil || u.Scheme != "nats" && u.Scheme != "tls" || u.Host == "" {
 		v.fail("Write one address, such as `nats://USER:PASSWORD@HOST:4222` or `tls://HOST:4222`. In a password, write `/`, `#`, `?` and `%%` as `%%2F`, `%%23`, `%%3F` and `%%25`.")
 	}
-	for _, match := range reference.FindAllStringSubmatch(v.node.Value, -1) {
-		v.tokenVariables[match[1]] = v.key
-	}
-	return core.NewSecret(text)
+	return v.secret(text)
 }
 
 func runnerName(v value) string {
@@ -189,7 +205,7 @@ func rule(v value) string {
 func when(v value) string {
 	text := word(v)
 	if _, err := calendar.Parse(text, ""); err != nil {
-		v.fail("%v", err)
+		v.fail("Write days and a time, an interval, or a cron line in quotes, such as `weekdays 9:00`, `every 15 minutes` or \"0 9 * * 1-5\".")
 	}
 	return text
 }
@@ -205,12 +221,7 @@ func address(v value) string {
 
 // baseURL reads an address that paths are appended to.
 func baseURL(v value) string {
-	text := word(v)
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?#") {
-		v.fail("Write an address that starts with `https://` or `http://`, with no password or query.")
-	}
-	return strings.TrimRight(text, "/") + "/"
+	return strings.TrimRight(webAddress(v, "Write an address that starts with `https://` or `http://`, with no password or query."), "/") + "/"
 }
 
 func origin(v value) string {
