@@ -19,6 +19,7 @@ type News struct {
 	Notice     *Notice    `json:"notice,omitempty"`
 	Watch      *Watch     `json:"watch,omitempty"`
 	Digest     *Digest    `json:"digest,omitempty"`
+	Report     *Report    `json:"report,omitempty"`
 }
 
 // NewsKind says which fields of a News are set, and how it is shown.
@@ -33,6 +34,7 @@ const (
 	NoticeNews   NewsKind = "notice"
 	WatchNews    NewsKind = "watch"
 	DigestNews   NewsKind = "digest"
+	ReportNews   NewsKind = "report" // a session's changes, or a step on their way to being merged
 )
 
 // Turn is an answer and how it came about.

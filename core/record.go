@@ -25,6 +25,7 @@ type Session struct {
 	// Unread are the messages that the agent has accepted and not yet read.
 	// They are sent again if it is parked first.
 	Unread []Unread `json:"unread,omitempty"`
+	Review Review   `json:"review,omitzero"`
 	// Told counts its news, to give each a key of its own.
 	Told int `json:"told"`
 }

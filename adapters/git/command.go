@@ -101,7 +101,7 @@ func (g command) run(ctx context.Context, args ...string) (string, error) {
 // change runs a command that writes refs, one at a time in each repository: Git's worktree
 // commands fail on each other's half-written files. A cancelled one would leave lock files.
 func (c *Checkouts) change(ctx context.Context, repo repository, do func(context.Context, command) error) error {
-	unlock, err := c.locks.lock(ctx, repo.Common)
+	unlock, err := c.locks.Lock(ctx, repo.Common)
 	if err != nil {
 		return err
 	}

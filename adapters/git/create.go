@@ -22,7 +22,7 @@ func (c *Checkouts) Create(ctx context.Context, ws core.Workspace, at core.Locat
 	if err != nil {
 		return core.Worktree{}, err
 	}
-	unlock, err := c.locks.lock(ctx, t.path)
+	unlock, err := c.locks.Lock(ctx, t.path)
 	if err != nil {
 		return core.Worktree{}, err
 	}

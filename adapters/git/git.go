@@ -7,8 +7,6 @@ package git
 
 import (
 	"cmp"
-	"context"
-	"sync"
 	"time"
 
 	"ompbot/adapters/process"
@@ -36,7 +34,7 @@ type Checkouts struct {
 	options Options
 	// locks has a key for each worktree that is being made or released,
 	// and for each repository whose branches or worktrees are being changed.
-	locks locks
+	locks core.Locks
 }
 
 var _ core.Checkouts = (*Checkouts)(nil)
@@ -46,27 +44,4 @@ func New(options Options) *Checkouts {
 	options.SetupTimeout = cmp.Or(options.SetupTimeout, 10*time.Minute)
 	options.Budget = cmp.Or(options.Budget, 10*time.Second)
 	return &Checkouts{options: options}
-}
-
-// locks is a mutex for each key, which takes memory only while it is held.
-type locks struct{ held sync.Map }
-
-func (l *locks) lock(ctx context.Context, key string) (unlock func(), err error) {
-	released := make(chan struct{})
-	for {
-		other, busy := l.held.LoadOrStore(key, released)
-		if !busy {
-			return func() { l.held.Delete(key); close(released) }, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-func (l *locks) isHeld(key string) bool {
-	_, held := l.held.Load(key)
-	return held
 }

@@ -14,7 +14,7 @@ import (
 func (c *Checkouts) Release(ctx context.Context, worktree core.Worktree) core.Cleanup {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Budget)
 	defer cancel()
-	unlock, err := c.locks.lock(ctx, worktree.Path)
+	unlock, err := c.locks.Lock(ctx, worktree.Path)
 	if err != nil {
 		return core.Cleanup{Kept: true}
 	}

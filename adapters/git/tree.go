@@ -122,7 +122,7 @@ func (c *Checkouts) Worktrees(ctx context.Context) (map[core.SessionID]core.Work
 			continue
 		}
 		t, err := c.load(filepath.Join(dir, id))
-		if err == nil && (t.InUse && exists(t.path) || !t.InUse && !c.locks.isHeld(t.path)) {
+		if err == nil && (t.InUse && exists(t.path) || !t.InUse && !c.locks.IsHeld(t.path)) {
 			trees[core.SessionID(id)] = t.public()
 		}
 	}

@@ -67,6 +67,8 @@ func (c *Courier) write(ctx context.Context, letter Letter, first bool) (page, e
 		}
 	case core.NoticeNews:
 		p.parts = v.Notice(*letter.Notice)
+	case core.ReportNews:
+		p.parts = v.Report(s.ID, *letter.Report, letter.Form == Full)
 	case core.DigestNews:
 		p.parts = v.Digest(*letter.Digest)
 	case core.WatchNews:

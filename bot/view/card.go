@@ -52,6 +52,7 @@ func (v View) Card(s core.Session) chat.Message {
 		p.quote(core.Tail(s.LastText, 280))
 	}
 	p.quote(core.Head(s.Error, 400))
+	p.say(v.shipping(s.Shipping)...)
 	p.note(words("%s", s.Note))
 	p.note(v.facts(s.Snapshot)...)
 	message := chat.Message{Summary: core.Line(look.word+": "+s.Title, 150), Tone: look.tone, Blocks: p}

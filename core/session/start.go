@@ -150,7 +150,11 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 	}
 	if earlier := order.Earlier; earlier != nil {
 		session.First, session.ResumedFrom, session.Usage, session.Todos = earlier.First, earlier.ID, earlier.Usage, earlier.Todos
+		if earlier.KeptWork() {
+			session.Shipping, session.Review = earlier.Shipping, earlier.Review
+		}
 	}
+	session.Review.Start = order.Request.At.Head
 	return session
 }
 

@@ -83,6 +83,8 @@ type Supervisor struct {
 	stopping context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	// resweep has a value when the next sweep should not wait for its hour.
+	resweep chan struct{}
 	// amending is held while an ended session is read and written back.
 	amending sync.Mutex
 
@@ -98,7 +100,7 @@ func New(policy Policy, p Parts) *Supervisor {
 	return &Supervisor{
 		policy: &policy, store: p.Store, board: p.Board, host: p.Host, planner: p.Planner, announcer: p.Announcer, meter: p.Meter, log: p.Log,
 		slots: &slots{free: semaphore.NewWeighted(int64(policy.Workers))}, stopping: stopping, stop: stop,
-		runners: map[core.SessionID]*runner{}, claims: map[string]core.SessionID{},
+		runners: map[core.SessionID]*runner{}, claims: map[string]core.SessionID{}, resweep: make(chan struct{}, 1),
 	}
 }
 
@@ -163,6 +165,7 @@ func (s *Supervisor) Run(ctx context.Context) error {
 		s.sweep(ctx)
 		select {
 		case <-time.After(time.Hour):
+		case <-s.resweep:
 		case <-ctx.Done():
 		}
 	}

@@ -9,6 +9,14 @@ import (
 // sweeper holds a worktree's claim while it is being looked at.
 const sweeper core.SessionID = "sweeper"
 
+// SweepSoon says that a kept worktree may no longer hold work.
+func (s *Supervisor) SweepSoon() {
+	select {
+	case s.resweep <- struct{}{}:
+	default:
+	}
+}
+
 // sweep releases the worktrees that no longer hold work: kept ones that have been merged
 // since, and any that a killed bot left behind.
 func (s *Supervisor) sweep(ctx context.Context) {
