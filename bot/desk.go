@@ -149,7 +149,7 @@ func (d *Desk) handle(request chat.Request, refusal error) {
 	}
 	x.answer(ctx, result, refusal)
 	if refusal == nil {
-		x.remember(ctx)
+		x.remember(ctx, result)
 	}
 }
 

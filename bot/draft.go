@@ -24,13 +24,14 @@ type Draft struct {
 	Place      core.Place `json:"place"`
 	OwnsThread bool       `json:"ownsThread"`
 	Direct     bool       `json:"direct"`
+	Spoken     Spoken     `json:"spoken,omitzero"`
 }
 
 // offer puts a button for each command under the refusal, and reports whether it could.
 // A draft holds neither attachments nor secrets, so a request with either gets none.
 func (x *exchange) offer(ctx context.Context, lines map[string]command.Line) bool {
 	token := core.NewID[string]("")
-	draft := Draft{Author: x.caller.Person.ID, Place: x.caller.Place, OwnsThread: x.caller.OwnsThread, Direct: x.caller.Direct}
+	draft := Draft{Author: x.caller.Person.ID, Place: x.caller.Place, OwnsThread: x.caller.OwnsThread, Direct: x.caller.Direct, Spoken: x.spoken}
 	var buttons []chat.Button
 	for i, label := range slices.Sorted(maps.Keys(lines)) {
 		call, err := lines[label].Call()
@@ -72,5 +73,6 @@ func (x *exchange) redeem(ctx context.Context, value string) (result action.Resu
 		}
 	}
 	x.caller.Place, x.caller.OwnsThread, x.caller.Direct = draft.Place, draft.OwnsThread, draft.Direct
-	return x.actions.Dispatch(ctx, x.caller, draft.Calls[i])
+	x.spoken = draft.Spoken
+	return x.dispatch(ctx, draft.Calls[i])
 }

@@ -22,6 +22,9 @@ type exchange struct {
 	session core.SessionID
 	// offers go with a refusal.
 	offers []chat.Button
+	// spoken is the message that asked, and reader the session that its prompt is for, if that exists yet.
+	spoken Spoken
+	reader core.SessionID
 	// extra is what goes with its prompts, once it has been fetched.
 	extra *extra
 }
@@ -79,7 +82,7 @@ func (x *exchange) run(ctx context.Context, line command.Line) (action.Result, e
 	if err != nil {
 		return nil, err
 	}
-	result, err := x.actions.Dispatch(ctx, x.caller, call)
+	result, err := x.dispatch(ctx, call)
 	if choice, ok := errors.AsType[*plan.ChoiceError](err); ok && len(choice.Names) <= 5 {
 		labels := map[string]command.Line{}
 		for _, name := range choice.Names {
@@ -92,7 +95,7 @@ func (x *exchange) run(ctx context.Context, line command.Line) (action.Result, e
 
 // hear handles a plain message: a command, a reply to the thread's session, or a new task.
 func (x *exchange) hear(ctx context.Context, said chat.Said) (action.Result, error) {
-	x.caller.Spoken = true
+	x.caller.Spoken, x.spoken = true, x.spokenIn(said)
 	if x.caller.Place.Thread == "" {
 		x.caller.Place.Thread, x.caller.OwnsThread = said.ID, true
 	}
@@ -168,7 +171,7 @@ func (x *exchange) answer(ctx context.Context, result action.Result, refusal err
 		messages = v.Result(result)
 	}
 	for _, message := range messages {
-		if err := x.whisper(ctx, message); err != nil {
+		if err := insist(ctx, func() error { return x.request.Responder.Whisper(ctx, message) }); err != nil {
 			x.log.Warn("a private answer was not delivered", "conversation", x.request.Place.Conversation, "error", err)
 			break
 		}
@@ -176,10 +179,10 @@ func (x *exchange) answer(ctx context.Context, result action.Result, refusal err
 	x.request.Responder.Finish(ctx, refusal == nil)
 }
 
-// whisper tries a few times: a private answer is not worth an outbox, but a refusal should not vanish.
-func (x *exchange) whisper(ctx context.Context, message chat.Message) error {
+// insist tries a few times, for calls that are not worth an outbox but should not fail on a hiccup.
+func insist(ctx context.Context, call func() error) error {
 	for attempt := 1; ; attempt++ {
-		err := x.request.Responder.Whisper(ctx, message)
+		err := call()
 		retry, again := errors.AsType[*chat.RetryError](err)
 		if !again || attempt == 3 {
 			return err

@@ -150,5 +150,10 @@ func (Unwatched) Person(_ context.Context, _ core.Conversation, id core.UserID) 
 	return core.Person{ID: id, Name: string(id)}, nil
 }
 
+// Earlier implements chat.Chat.
+func (Unwatched) Earlier(context.Context, core.Place, core.MessageID) ([]chat.Remark, error) {
+	return nil, nil
+}
+
 // Permalink implements chat.Chat.
 func (Unwatched) Permalink(context.Context, core.Place) (string, error) { return "", nil }

@@ -49,6 +49,8 @@ type Client struct {
 	servers  *cache[server]
 	// listed says that servers holds all that the bot is in.
 	listed atomic.Bool
+	// blind is set while the bot lacks the Message Content intent.
+	blind atomic.Bool
 	// roots are top-level messages that are known to have no thread.
 	roots *cache[rootState]
 	// posted maps the bot's recent messages to their keys.

@@ -187,7 +187,7 @@ func (g *gateway) prepareLogin(ctx context.Context) (address string, err error) 
 	} else {
 		g.log.Warn(errNoContent.Error())
 	}
-	g.listener.blind.Store(g.intents == baseIntents)
+	g.blind.Store(g.intents == baseIntents)
 	return found.URL, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,9 +33,7 @@ type listener struct {
 	// reading keeps a catch-up well under Discord's 50 calls a second.
 	reading *rate.Limiter
 
-	// blind is set while the bot lacks the Message Content intent.
-	blind atomic.Bool
-	// told holds the channels and threads that have heard so.
+	// told holds the channels and threads that have heard that the bot is blind.
 	told *cache[bool]
 	// seen holds recent interactions, since each can be answered only once.
 	seen  *cache[bool]
@@ -151,11 +148,11 @@ func (l *listener) warn(ctx context.Context, what, channel string, err error) {
 	}
 }
 
-func (l *listener) files(attached []attachment) (files []chat.Attachment) {
+func (c *Client) files(attached []attachment) (files []chat.Attachment) {
 	for _, a := range attached {
 		files = append(files, chat.Attachment{
 			Name: a.Name, MediaType: a.MediaType, Size: a.Size,
-			Open: func(ctx context.Context) (io.ReadCloser, error) { return l.rest.download(ctx, a.URL) },
+			Open: func(ctx context.Context) (io.ReadCloser, error) { return c.rest.download(ctx, a.URL) },
 		})
 	}
 	return files

@@ -87,15 +87,18 @@ func (l *listener) placeOfMessage(in channel, m message) core.Place {
 }
 
 // isSelf is true of the bot's user, and of the role with its name that Discord manages for it.
-func (l *listener) isSelf(in channel, id string) bool {
-	self := l.self.Load()
-	known, _ := l.servers.get(in.Server)
+func (c *Client) isSelf(in channel, id string) bool {
+	self := c.self.Load()
+	known, _ := c.servers.get(in.Server)
 	return self != nil && (id == *self || known.roles[id].Tags.Bot == *self)
 }
 
 func (l *listener) said(in channel, m message) chat.Said {
 	isSelf := func(id string) bool { return l.isSelf(in, id) }
-	said := chat.Said{ID: core.MessageID(m.ID), Mentioned: slices.ContainsFunc(m.MentionRoles, isSelf)}
+	said := chat.Said{ID: core.MessageID(m.ID), Answers: core.MessageID(m.repliesTo()), Mentioned: slices.ContainsFunc(m.MentionRoles, isSelf)}
+	if in.isThread() {
+		said.Answers = ""
+	}
 	// A reply lists the author that it answers among its mentions. Outside a thread, that is no call for the bot.
 	for _, u := range m.Mentions {
 		written := strings.Contains(m.Content, "<@"+u.ID+">") || strings.Contains(m.Content, "<@!"+u.ID+">")
@@ -115,7 +118,7 @@ func (l *listener) said(in channel, m message) chat.Said {
 }
 
 // spell gives a token as its author saw it, if its name is known.
-func (l *listener) spell(in channel, m message, found string) string {
+func (c *Client) spell(in channel, m message, found string) string {
 	parts := token.FindStringSubmatch(found)
 	kind, id := parts[1], parts[2]
 	var name string
@@ -125,10 +128,10 @@ func (l *listener) spell(in channel, m message, found string) string {
 			name = m.Mentions[i].name()
 		}
 	case "@&":
-		known, _ := l.servers.get(in.Server)
+		known, _ := c.servers.get(in.Server)
 		name = known.roles[id].Name
 	case "#":
-		if named, _ := l.channels.get(id); named.Server == in.Server {
+		if named, _ := c.channels.get(id); named.Server == in.Server {
 			name = named.Name
 		}
 	default:

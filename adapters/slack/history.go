@@ -7,6 +7,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,21 +22,27 @@ import (
 // history. The library's type fails on blocks that it does not know, which would let any
 // other app's post hide a whole thread.
 type message struct {
-	Type       string     `json:"type"`
-	Subtype    string     `json:"subtype"`
-	Channel    string     `json:"channel"`
-	User       string     `json:"user"`
-	UserTeam   string     `json:"user_team"`
-	Team       string     `json:"team"`
-	BotID      string     `json:"bot_id"`
-	Text       string     `json:"text"`
-	TS         string     `json:"ts"`
-	ThreadTS   string     `json:"thread_ts"`
-	ParentUser string     `json:"parent_user_id"`
-	Edited     *struct{}  `json:"edited"`
-	Files      []fileRef  `json:"files"`
-	Blocks     []blockRef `json:"blocks"`
-	Metadata   struct {
+	Type       string    `json:"type"`
+	Subtype    string    `json:"subtype"`
+	Channel    string    `json:"channel"`
+	User       string    `json:"user"`
+	UserTeam   string    `json:"user_team"`
+	Team       string    `json:"team"`
+	BotID      string    `json:"bot_id"`
+	Text       string    `json:"text"`
+	TS         string    `json:"ts"`
+	ThreadTS   string    `json:"thread_ts"`
+	ParentUser string    `json:"parent_user_id"`
+	Edited     *struct{} `json:"edited"`
+	Files      []fileRef `json:"files"`
+	// AppName, Profile and Attachments come with another app's message.
+	AppName string `json:"username"`
+	Profile struct {
+		Name string `json:"name"`
+	} `json:"bot_profile"`
+	Attachments json.RawMessage `json:"attachments"`
+	Blocks      json.RawMessage `json:"blocks"`
+	Metadata    struct {
 		Type    string `json:"event_type"`
 		Payload struct {
 			Key looseString `json:"key"`
@@ -43,8 +50,16 @@ type message struct {
 	} `json:"metadata"`
 }
 
-type blockRef struct {
-	ID string `json:"block_id"`
+func (m message) isFrom(self *identity) bool {
+	return m.User == self.user || m.BotID != "" && m.BotID == self.bot
+}
+
+func (m message) hasBlock(id string) bool {
+	type block struct {
+		ID string `json:"block_id"`
+	}
+	var blocks []block
+	return json.Unmarshal(m.Blocks, &blocks) == nil && slices.Contains(blocks, block{id})
 }
 
 // looseString is empty where another app has put something else under the same name.

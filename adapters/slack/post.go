@@ -2,7 +2,6 @@ package slack
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/slack-go/slack"
@@ -70,9 +69,7 @@ func (a *Adapter) findPost(ctx context.Context, post chat.Post) (core.MessageID,
 		if err != nil {
 			return "", err
 		}
-		keyed := m.Metadata.Type == postEvent && string(m.Metadata.Payload.Key) == post.Key ||
-			slices.Contains(m.Blocks, blockRef{post.Key})
-		if keyed && (m.User == self.user || m.BotID != "" && m.BotID == self.bot) {
+		if m.isFrom(self) && (m.Metadata.Type == postEvent && string(m.Metadata.Payload.Key) == post.Key || m.hasBlock(post.Key)) {
 			return core.MessageID(m.TS), nil
 		}
 	}

@@ -50,15 +50,14 @@ func newFeed(history History) *feed {
 }
 
 // add posts an entry, unless one with its id is there.
-func (f *feed) add(ctx context.Context, e entry, upload *core.File) error {
+func (f *feed) add(ctx context.Context, e entry, uploads ...core.File) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, err := f.get(ctx, e.ID); core.CodeOf(err) != core.NotFound {
 		return err
 	}
-	if upload != nil {
-		body := append([]byte(FilePrefix), upload.Data...)
-		if err := f.history.SaveWebMessage(ctx, FilePrefix+e.ID, body); err != nil {
+	for i, upload := range uploads {
+		if err := f.history.SaveWebMessage(ctx, fileID(e.ID, i), append([]byte(FilePrefix), upload.Data...)); err != nil {
 			return passing(err)
 		}
 	}
@@ -107,20 +106,24 @@ func (f *feed) get(ctx context.Context, id core.MessageID) (entry, error) {
 	return e, json.Unmarshal(body, &e)
 }
 
-// file returns the upload that the bot posted as this message.
-func (f *feed) file(ctx context.Context, id core.MessageID) (core.File, error) {
+func fileID(message core.MessageID, index int) core.MessageID {
+	return core.MessageID(fmt.Sprint(FilePrefix, message, ":", index))
+}
+
+// file returns one of a message's files.
+func (f *feed) file(ctx context.Context, id core.MessageID, index int) (core.File, error) {
 	e, err := f.get(ctx, id)
 	if err != nil {
 		return core.File{}, err
 	}
-	body, err := f.history.WebMessage(ctx, FilePrefix+id)
+	body, err := f.history.WebMessage(ctx, fileID(id, index))
 	if err != nil {
 		return core.File{}, passing(err)
 	}
-	if body == nil || len(e.Files) == 0 {
+	if body == nil || index >= len(e.Files) {
 		return core.File{}, core.Errorf(core.NotFound, "That message has no stored file.")
 	}
-	return core.File{Name: e.Files[0].Name, Data: body[len(FilePrefix):]}, nil
+	return core.File{Name: e.Files[index].Name, Data: body[len(FilePrefix):]}, nil
 }
 
 func isFile(body []byte) bool { return bytes.HasPrefix(body, []byte(FilePrefix)) }

@@ -108,7 +108,7 @@ func (s server) events(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s server) download(w http.ResponseWriter, r *http.Request) error {
-	file, err := s.feed.file(r.Context(), core.MessageID(r.PathValue("id")))
+	file, err := s.feed.file(r.Context(), core.MessageID(r.PathValue("id")), 0)
 	if err != nil {
 		return err
 	}

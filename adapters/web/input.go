@@ -66,8 +66,7 @@ func (d draft) input(id core.MessageID) chat.Input {
 	return chat.Said{ID: id, Text: d.Text[len(opening):], Mentioned: d.Thread == "" || opening != ""}
 }
 
-// message shows what the person wrote and passes it to the bot. Of their files it keeps
-// only the names and sizes.
+// message shows what the person wrote and passes it to the bot.
 func (s server) message(w http.ResponseWriter, r *http.Request) error {
 	d, err := decode[draft](w, r)
 	if err != nil {
@@ -99,7 +98,7 @@ func (s server) message(w http.ResponseWriter, r *http.Request) error {
 		})
 	}
 	// Once the message may be stored, the bot must get it, even if the page has gone.
-	if err := s.feed.add(context.WithoutCancel(r.Context()), e, nil); err != nil {
+	if err := s.feed.add(context.WithoutCancel(r.Context()), e, d.Files...); err != nil {
 		return err
 	}
 	s.inbox.Receive(request)

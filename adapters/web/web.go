@@ -91,7 +91,10 @@ func (c *Chat) say(ctx context.Context, e entry, message chat.Message) error {
 		return errTooLarge
 	}
 	e.content = render(message)
-	return c.feed.add(ctx, e, message.File)
+	if message.File != nil {
+		return c.feed.add(ctx, e, *message.File)
+	}
+	return c.feed.add(ctx, e)
 }
 
 var errTooLarge = core.Errorf(core.Invalid, "The message is too large for the web chat. Send it in parts.")

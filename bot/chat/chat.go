@@ -24,9 +24,15 @@ type Chat interface {
 	Edit(ctx context.Context, place core.Place, id core.MessageID, message Message) error
 	// Person looks up somebody's present groups, as seen from a conversation.
 	Person(ctx context.Context, in core.Conversation, id core.UserID) (core.Person, error)
+	// Earlier reads a thread up to a message: its root and the newest MaxRemarks or so,
+	// oldest first, without the bot's own.
+	Earlier(ctx context.Context, thread core.Place, before core.MessageID) ([]Remark, error)
 	// Permalink is a thread's web address. It is empty where threads have none that others could open.
 	Permalink(ctx context.Context, thread core.Place) (string, error)
 }
+
+// MaxRemarks is how far back a thread is read.
+const MaxRemarks = 200
 
 // Post is a message on its way.
 type Post struct {

@@ -31,12 +31,9 @@ type Request struct {
 	// Place is where it happened: for a click, where the button's message was posted.
 	Place core.Place
 	// Direct is set in a DM with the bot.
-	Direct bool
-	Input  Input
-	Files  []Attachment
-	// Earlier fetches the newest 200 or so of the messages above a Said in its thread, oldest
-	// first, always with the root and without the bot's own. It is nil outside a thread.
-	Earlier   func(ctx context.Context) ([]Remark, error)
+	Direct    bool
+	Input     Input
+	Files     []Attachment
 	Responder Responder
 }
 
@@ -66,11 +63,14 @@ type Said struct {
 	Mentioned bool
 	// ToOther says that it opens by mentioning somebody else.
 	ToOther bool
+	// Answers is the message that it replies to, on platforms where a reply can stand outside a thread.
+	Answers core.MessageID
 }
 
 // Remark is an earlier message in a thread, by a person or by another bot.
 type Remark struct {
-	ID     core.MessageID
+	ID core.MessageID
+	// Author is a name and an id, which tells namesakes apart. It marks an app as one.
 	Author string
 	At     time.Time
 	// Text includes what an alert keeps in its attachments, blocks or embeds.

@@ -225,6 +225,15 @@ func (c *Courier) Person(ctx context.Context, in core.Conversation, id core.User
 	return platform.Person(ctx, in, id)
 }
 
+// Earlier reads a thread up to a message.
+func (c *Courier) Earlier(ctx context.Context, thread core.Place, before core.MessageID) ([]chat.Remark, error) {
+	platform := c.chats[thread.Conversation.Platform()]
+	if platform == nil {
+		return nil, errNoPlatform(thread.Conversation)
+	}
+	return platform.Earlier(ctx, thread, before)
+}
+
 // Permalink is the web address of a session's thread, or "" when it has none or the platform cannot say.
 func (c *Courier) Permalink(ctx context.Context, id core.SessionID) string {
 	card, err := c.store.Letter(ctx, string(id))

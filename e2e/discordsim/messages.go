@@ -33,6 +33,9 @@ type message struct {
 	pings       []string
 	reaction    string
 	deleted     bool
+	// webhook names the service that posted alert, an embed.
+	webhook string
+	alert   object
 }
 
 // add stores a message, and tells the gateway of a public one.
@@ -95,6 +98,12 @@ func (s *Sim) wireMessage(m *message, readable bool) object {
 	if readable || m.author == BotUser || m.channel.Kind == direct || slices.Contains(mentions, BotUser) {
 		w["content"], w["embeds"] = m.Content, append([]embed{}, m.Embeds...)
 		w["attachments"], w["components"] = append([]object{}, m.attachments...), append([]component{}, m.Components...)
+		if m.alert != nil {
+			w["embeds"] = []object{m.alert}
+		}
+	}
+	if m.webhook != "" {
+		w["webhook_id"], author["username"] = m.author, m.webhook
 	}
 	if c := s.channels[m.id]; c != nil && c != m.channel && !c.Deleted {
 		w["thread"] = c.wire()
@@ -285,20 +294,32 @@ func (s *Sim) remove(m *message) {
 	}
 }
 
-// listMessages gives the page that follows an id, newest first.
+// listMessages gives the page that follows an id, or the one that leads up to it, newest first.
 func (s *Sim) listMessages(r *request) (any, *refusal) {
 	limit, _ := strconv.Atoi(cmp.Or(r.FormValue("limit"), "50"))
-	if limit < 1 || limit > 100 || !r.Form.Has("after") {
-		return nil, badBody(errors.New("give after, and a limit of 1 to 100"))
+	after, before := number(r.FormValue("after")), number(r.FormValue("before"))
+	if limit < 1 || limit > 100 || r.Form.Has("after") == r.Form.Has("before") {
+		return nil, badBody(errors.New("give after or before, and a limit of 1 to 100"))
 	}
 	page := []object{}
 	for _, m := range r.channel.messages {
-		if len(page) < limit && !m.deleted && number(m.id) > number(r.FormValue("after")) && s.may(r.channel, ReadHistory) {
+		if id := number(m.id); !m.deleted && id > after && (before == 0 || id < before) && s.may(r.channel, ReadHistory) {
 			page = append(page, s.wireMessage(m, !s.options.NoMessageContent))
 		}
 	}
+	if before != 0 {
+		page = page[max(len(page)-limit, 0):]
+	}
+	page = page[:min(len(page), limit)]
 	slices.Reverse(page)
 	return page, nil
+}
+
+func (s *Sim) getMessage(r *request) (any, *refusal) {
+	if !s.may(r.channel, ReadHistory) {
+		return nil, noPermission()
+	}
+	return s.wireMessage(r.message, !s.options.NoMessageContent), nil
 }
 
 func (s *Sim) react(r *request) (any, *refusal) {

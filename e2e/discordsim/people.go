@@ -193,6 +193,16 @@ func (s *Sim) SayAsBot(t testing.TB, channel, thread, text string) string {
 	return s.write(t, &message{author: "900000000000000008", fromBot: true, draft: draft{Content: text}}, channel, thread, nil)
 }
 
+// Alert posts as a monitoring service's webhook does: with no text, and all that it says in
+// an embed, whose keys are given. Discord keeps a copy of the image, which is on another site.
+func (s *Sim) Alert(t testing.TB, channel, app string, embed map[string]any, image room.File) string {
+	t.Helper()
+	s.awaitBot(t)
+	defer s.lock()()
+	embed["image"] = object{"url": s.APIURL + "/another-site/" + image.Name, "proxy_url": s.attach(image)["url"]}
+	return s.add(&message{author: "900000000000000009", fromBot: true, channel: s.channel(channel), webhook: app, alert: embed}).id
+}
+
 // Reply answers a message where it is, with the ping on.
 func (s *Sim) Reply(t testing.TB, user, id, text string) string {
 	t.Helper()

@@ -25,6 +25,7 @@ const (
 	EditMessage      Call = "edit_message"
 	DeleteMessage    Call = "delete_message"
 	ListMessages     Call = "list_messages"
+	GetMessage       Call = "get_message"
 	React            Call = "react"
 	StartThread      Call = "start_thread"
 	StartForumPost   Call = "start_forum_post"
@@ -59,6 +60,7 @@ func (s *Sim) routes() http.Handler {
 	route(EditMessage, "PATCH", "/channels/{channel}/messages/{message}", s.editMessage)
 	route(DeleteMessage, "DELETE", "/channels/{channel}/messages/{message}", s.deleteMessage)
 	route(ListMessages, "GET", "/channels/{channel}/messages", s.listMessages)
+	route(GetMessage, "GET", "/channels/{channel}/messages/{message}", s.getMessage)
 	route(React, "PUT", "/channels/{channel}/messages/{message}/reactions/{emoji}/@me", s.react)
 	route(StartThread, "POST", "/channels/{channel}/messages/{message}/threads", s.startThread)
 	route(StartForumPost, "POST", "/channels/{channel}/threads", s.startForumPost)

@@ -130,19 +130,21 @@ func (s *Sim) openDM(form url.Values) object {
 
 // message is a stored message, in the shape that events and history give it.
 type message struct {
-	Type       string          `json:"type"`
-	Subtype    string          `json:"subtype,omitempty"`
-	TS         string          `json:"ts"`
-	ThreadTS   string          `json:"thread_ts,omitempty"`
-	ParentUser string          `json:"parent_user_id,omitempty"`
-	User       string          `json:"user"`
-	Team       string          `json:"team"`
-	BotID      string          `json:"bot_id,omitempty"`
-	Text       string          `json:"text"`
-	Blocks     json.RawMessage `json:"blocks,omitempty"`
-	Metadata   *metadata       `json:"metadata,omitempty"`
-	Files      []object        `json:"files,omitempty"`
-	Edited     object          `json:"edited,omitempty"`
+	Type        string          `json:"type"`
+	Subtype     string          `json:"subtype,omitempty"`
+	TS          string          `json:"ts"`
+	ThreadTS    string          `json:"thread_ts,omitempty"`
+	ParentUser  string          `json:"parent_user_id,omitempty"`
+	User        string          `json:"user,omitempty"`
+	AppName     string          `json:"username,omitempty"`
+	Attachments json.RawMessage `json:"attachments,omitempty"`
+	Team        string          `json:"team"`
+	BotID       string          `json:"bot_id,omitempty"`
+	Text        string          `json:"text"`
+	Blocks      json.RawMessage `json:"blocks,omitempty"`
+	Metadata    *metadata       `json:"metadata,omitempty"`
+	Files       []object        `json:"files,omitempty"`
+	Edited      object          `json:"edited,omitempty"`
 
 	reactions []string
 }

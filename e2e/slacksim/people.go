@@ -93,6 +93,20 @@ func (s *Sim) SayAsBot(t testing.TB, channel, thread, text string) string {
 	}, nil)
 }
 
+// Alert posts as a monitoring service's webhook does: with no text, and all that it says in
+// attachments, which are JSON. The image is one that it has uploaded to Slack.
+func (s *Sim) Alert(t testing.TB, channel, app, attachments string, image room.File) string {
+	t.Helper()
+	unlock := s.lock()
+	f := &file{File: image, id: s.newID("F"), shared: true}
+	s.files[f.id] = f
+	unlock()
+	return s.write(t, channel, &message{
+		Subtype: "bot_message", BotID: "BALERTS", AppName: app, Attachments: json.RawMessage(attachments),
+		Blocks: encode([]object{{"type": "image", "alt_text": image.Name, "slack_file": object{"id": f.id}}}),
+	}, nil)
+}
+
 // Reword edits a person's message.
 func (s *Sim) Reword(t testing.TB, channel, id, text string) {
 	t.Helper()
