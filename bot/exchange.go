@@ -108,6 +108,8 @@ func (x *exchange) hear(ctx context.Context, said chat.Said) (action.Result, err
 	case text == "" && len(x.request.Files) == 0:
 		line, err = command.Parse("help")
 	case isCommand:
+	case command.Addressed(text, x.actions.Planner.Agents.Names()):
+		line, err = command.Parse(text)
 	case text == "":
 		text = "Look at the attached files."
 		fallthrough

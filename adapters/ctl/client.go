@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,16 +19,18 @@ import (
 	"ompbot/core/action"
 )
 
+// noBot is the one refusal that only a terminal meets.
+const noBot core.Code = "no_bot"
+
 // The exit statuses that no refusal gives.
 const (
-	noBot      = 8
 	timedOut   = 9
 	turnFailed = 10
 )
 
 var statuses = map[core.Code]int{
 	core.Internal: 1, core.Invalid: 2, core.NotFound: 3, core.Forbidden: 4, core.Busy: 5, core.Conflict: 5,
-	core.Unavailable: 6, core.NotRunning: 6, core.Rejected: 6, core.OutcomeUnknown: 7,
+	core.Unavailable: 6, core.NotRunning: 6, core.Rejected: 6, core.OutcomeUnknown: 7, noBot: 8,
 }
 
 // statusOf is 0 unless the result ends a wait that did not go well.
@@ -60,13 +65,15 @@ type Terminal struct {
 func (t Terminal) Run(ctx context.Context, words []string) int {
 	text := command.Join(words)
 	if n := len(words); n > 0 && words[n-1] == "-" {
-		input, _ := io.ReadAll(io.LimitReader(t.In, maxBody)) // the bot refuses what is cut short
-		text = command.Join(words[:n-1]) + "\n-- " + string(input)
+		input, err := io.ReadAll(io.LimitReader(t.In, maxBody)) // the bot refuses what is cut short
+		if err != nil {
+			return t.Refuse(core.Errorf(core.Invalid, "Standard input cannot be read: %v", err))
+		}
+		text = command.Join(words[:n-1]) + " -- " + string(input)
 	}
 	response, err := t.send(ctx, text)
 	if err != nil {
-		fmt.Fprintf(t.Err, "No ompbot is running on %s, or this user may not read it. Start `ompbot serve`, or pass its --config.\n", t.DataDir)
-		return noBot
+		return t.Refuse(err)
 	}
 	defer response.Body.Close()
 	var shown string
@@ -74,11 +81,9 @@ func (t Terminal) Run(ctx context.Context, words []string) int {
 		var next update
 		switch err := updates.Decode(&next); {
 		case err != nil:
-			fmt.Fprintln(t.Err, "The answer was cut off. What was started goes on; see `ompbot ctl list`.")
-			return statuses[core.OutcomeUnknown]
+			return t.Refuse(errCutOff)
 		case next.Progress == "":
-			t.print(next)
-			return next.Status
+			return t.print(next)
 		case next.Progress != shown:
 			shown = next.Progress
 			fmt.Fprintln(t.Err, shown)
@@ -86,38 +91,53 @@ func (t Terminal) Run(ctx context.Context, words []string) int {
 	}
 }
 
+var errCutOff = core.Errorf(core.OutcomeUnknown, "The answer was cut off. What was started goes on; see `ompbot ctl list`.")
+
+// Refuse reports a command that did not get its answer, and returns the exit status.
+func (t Terminal) Refuse(err error) int { return t.print(refusal(err)) }
+
 func (t Terminal) send(ctx context.Context, text string) (*http.Response, error) {
+	absent := core.Errorf(noBot, "No ompbot is running on %s. Start `ompbot serve`, or pass its --config.", t.DataDir)
 	var bot key
-	data, err := os.ReadFile(filepath.Join(t.DataDir, keyFile))
-	if err == nil {
-		err = json.Unmarshal(data, &bot)
-	}
-	if err != nil {
-		return nil, err
+	file := filepath.Join(t.DataDir, keyFile)
+	switch data, err := os.ReadFile(file); {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, core.Errorf(core.Forbidden, "This user may not read %s. Run the command as the bot's own user.", file)
+	case err != nil || json.Unmarshal(data, &bot) != nil:
+		return nil, absent
 	}
 	body, _ := json.Marshal(request{text, t.Conversation}) // strings always encode
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+bot.Address+Path, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, absent
 	}
 	post.Header.Set("Authorization", "Bearer "+bot.Token)
 	response, err := new(http.Transport).RoundTrip(post) // never through a proxy
-	if err == nil && response.StatusCode != http.StatusOK {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("status %d", response.StatusCode)
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return nil, absent
 	}
-	return response, err
+	switch {
+	case err != nil:
+		return nil, errCutOff
+	case response.StatusCode == http.StatusOK:
+		return response, nil
+	case response.StatusCode == http.StatusUnauthorized:
+		err = core.Errorf(core.Forbidden, "The bot at %s refused the token in %s. Check --config; a restart of the bot writes a new token.", bot.Address, file)
+	default:
+		err = absent
+	}
+	_ = response.Body.Close()
+	return nil, err
 }
 
-func (t Terminal) print(last update) {
-	switch {
-	case t.JSON:
+func (t Terminal) print(last update) (status int) {
+	if t.JSON {
 		fmt.Fprintf(t.Out, "%s\n", last.Details)
-	case last.Export != nil:
-		_, _ = t.Out.Write(last.Export)
-	case last.Status > 0 && last.Status < noBot:
-		fmt.Fprintln(t.Err, last.Text)
-	default:
-		fmt.Fprintln(t.Out, last.Text)
+		return last.Status
 	}
+	if last.Aside != "" {
+		fmt.Fprintln(t.Err, last.Aside)
+	}
+	_, _ = t.Out.Write(last.Output)
+	return last.Status
 }

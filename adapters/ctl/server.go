@@ -2,6 +2,7 @@
 package ctl
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -11,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"ompbot/bot/chat"
 	"ompbot/bot/command"
@@ -42,11 +44,50 @@ type request struct {
 
 // update is one line of an answer. All but the last carry only Progress.
 type update struct {
-	Progress string          `json:"progress,omitempty"`
-	Text     string          `json:"text,omitempty"`
-	Details  json.RawMessage `json:"details,omitempty"`
-	Export   []byte          `json:"export,omitempty"`
-	Status   int             `json:"status"`
+	Progress string `json:"progress,omitempty"`
+	// Output is for standard output, and Aside for standard error. Details replaces both.
+	Output  []byte          `json:"output,omitempty"`
+	Aside   string          `json:"aside,omitempty"`
+	Details json.RawMessage `json:"details,omitempty"`
+	Status  int             `json:"status"`
+}
+
+// printable takes the control characters out of text, and leaves it as it is otherwise.
+func printable(text string) string {
+	return view.Plain([]chat.Block{chat.Paragraph{Text: chat.Text{{Text: text}}}})
+}
+
+// inShell makes the bot's advice fit to be typed at a terminal.
+var inShell = strings.NewReplacer("`/omp ", "`ompbot ctl ").Replace
+
+func refusal(err error) update {
+	failure := action.FailureOf(err)
+	failure.Message = inShell(failure.Message)
+	details, _ := json.Marshal(map[string]action.Failure{"error": failure}) // plain data
+	return update{Aside: printable(failure.Message), Details: details, Status: statuses[failure.Code]}
+}
+
+// answer leaves an export, or an agent's own Markdown, alone on standard output, for a pipe.
+func answer(result action.Result) update {
+	head := result.Header()
+	head.Text = inShell(head.Text)
+	last := update{Status: statusOf(result)}
+	last.Details, _ = json.Marshal(result) // plain data
+	switch said, isAnswer := result.(*action.Answer); {
+	case head.Export != nil:
+		last.Output, last.Aside = head.Export.Data, printable(head.Text)
+	case isAnswer:
+		if last.Aside = printable(strings.TrimSpace(head.Text + "\n" + said.Session.Error)); said.Output != "" {
+			last.Output = []byte(printable(strings.ReplaceAll(said.Output, "\r\n", "\n")) + "\n")
+		}
+	default:
+		last.Output = []byte(view.Plain(newView().Blocks(result)) + "\n")
+	}
+	return last
+}
+
+func newView() view.View {
+	return view.View{Now: core.Now(), Thread: func(core.SessionID) *core.Place { return nil }}
 }
 
 // Server answers terminals.
@@ -81,39 +122,25 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This is for `ompbot ctl`, on the bot's own machine.", http.StatusUnauthorized)
 		return
 	}
-	v := view.View{Now: core.Now(), Thread: func(core.SessionID) *core.Place { return nil }}
 	out := json.NewEncoder(w)
 	// A terminal that has gone cancels the request, which ends only the waiting.
 	caller := action.Caller{Person: core.Person{ID: core.Operator, Name: string(core.Operator)}, Everywhere: true, Progress: func(sessions []core.Snapshot) {
-		_ = out.Encode(update{Progress: view.Plain(v.Progress(sessions))})
+		_ = out.Encode(update{Progress: view.Plain(newView().Progress(sessions))})
 		_ = http.NewResponseController(w).Flush()
 	}}
-	result, err := s.run(w, r, caller)
-	var last update
-	if err != nil {
-		failure := action.FailureOf(err)
-		last = update{Text: view.Plain([]chat.Block{chat.Paragraph{Text: chat.Text{{Text: failure.Message}}}}), Status: statuses[failure.Code]}
-		last.Details, _ = json.Marshal(map[string]action.Failure{"error": failure})
+	if result, err := s.run(w, r, caller); err != nil {
+		_ = out.Encode(refusal(err))
 	} else {
-		v.Now = core.Now()
-		last = update{Text: view.Plain(v.Blocks(result)), Status: statusOf(result)}
-		last.Details, _ = json.Marshal(result) // results are plain data
-		if export := result.Header().Export; export != nil {
-			last.Export = export.Data
-		}
+		_ = out.Encode(answer(result))
 	}
-	_ = out.Encode(last)
 }
 
 func (s *Server) run(w http.ResponseWriter, r *http.Request, caller action.Caller) (action.Result, error) {
-	asked := request{Conversation: s.Home}
+	var asked request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&asked); err != nil {
 		return nil, core.Errorf(core.Invalid, "The command is longer than %d MB, or is not from this version of ompbot.", maxBody>>20)
 	}
-	if caller.Place.Conversation = asked.Conversation; asked.Conversation == "" {
-		caller.Place.Conversation = s.Home
-	}
-	if caller.Place.Conversation.Channel() == "" {
+	if caller.Place.Conversation = cmp.Or(asked.Conversation, s.Home); caller.Place.Conversation.Channel() == "" {
 		return nil, core.Errorf(core.Invalid, "Write the conversation as its platform, a colon and the channel's id, such as `slack:C012AB3CD`.")
 	}
 	line, err := command.Parse(asked.Command)

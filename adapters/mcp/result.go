@@ -28,10 +28,18 @@ func (f fence) around(text string) string {
 	return fmt.Sprintf("<%s>%s</%[1]s>", f, strings.ReplaceAll(text, string(f), "untrusted"))
 }
 
+// word fences all but one plain word.
+func (f fence) word(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return f.around(text)
+}
+
 // bare lists the fields that a caller passes back or compares. Even they are fenced unless they are one plain word.
 var (
 	bare = []string{
-		"action", "id", "ompSessionId", "liveId", "subagentId", "status", "lastTurn", "source", "role", "conversation", "workspace", "agent", "engine",
+		"action", "id", "sessionId", "ompSessionId", "liveId", "subagentId", "status", "lastTurn", "source", "role", "conversation", "workspace", "agent", "engine",
 		"cwd", "path", "repo", "branch", "base", "model", "selector", "provider", "thinking", "approvalMode", "signal", "code", "cause", "failedStep", "applied",
 	}
 	plainWord = regexp.MustCompile(`^[\w./:~@+-]{1,300}$`)
@@ -71,49 +79,122 @@ func (f fence) failure(err error) *mcp.CallToolResult {
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: "Error: " + text}}, StructuredContent: details(f, failure)}
 }
 
+// success says the result in text, and again as structured content, because a client may read either alone.
 func (f fence) success(result action.Result) *mcp.CallToolResult {
-	lines := []string{result.Header().Text}
-	result.Header().Text = "" // it is the bot's own, and is in the text already
+	lines := append([]string{result.Header().Text}, f.lines(result)...)
+	result.Header().Text = "" // it is the bot's own, so it must not be fenced
+	out := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{
+		Text: strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n"),
+	}}}
+	said, isAnswer := result.(*action.Answer)
+	if !isAnswer {
+		out.StructuredContent = details(f, result)
+		return out
+	}
+	out.IsError = said.Session.Status.Settled() && said.Session.LastTurn != core.Completed && said.Session.LastTurn != ""
+	said.Session.Result = "" // the output has all of it
+	out.StructuredContent = details(f, answer{said, metadata{said.Session.ID}})
+	return out
+}
+
+type answer struct {
+	*action.Answer
+	Metadata metadata `json:"metadata"`
+}
+
+type metadata struct {
+	SessionID core.SessionID `json:"sessionId"`
+}
+
+func (f fence) lines(result action.Result) (lines []string) {
 	switch result := result.(type) {
 	case *action.Answer:
-		lines = append(lines, f.around(result.Output), f.sessions([]core.Snapshot{result.Session}, false), "session_id: "+string(result.Session.ID))
-		result.Output, result.Session.Result = "", "" // said once is enough
+		return []string{f.around(result.Output), f.sessions([]core.Snapshot{result.Session}, false), f.worktree(result.Session), "session_id: " + string(result.Session.ID)}
 	case *action.Sessions:
-		lines = append(lines, f.sessions(result.Sessions, result.Waited),
-			fmt.Sprintf("In all: %d tokens, %s", result.Usage.TotalTokens, core.Dollars(result.Usage.Cost)))
+		if lines = append(lines, f.sessions(result.Sessions, result.Waited)); len(result.Sessions) > 1 {
+			lines = append(lines, "In all: "+spent(result.Usage))
+		}
 		for _, failure := range result.Errors {
 			lines = append(lines, fmt.Sprintf("Task %d did not start: %s", failure.Index, f.around(failure.Error)))
 		}
-	case *action.Done, *action.Status:
-		lines = append(lines, f.sessions(action.SessionsOf(result), true))
+	case *action.Catalog:
+		for _, m := range result.Models {
+			lines = append(lines, fmt.Sprintf("%s: %s, context %d, %s", f.word(m.Selector), f.around(m.Name), m.ContextWindow, price(m)))
+		}
+	case *action.History:
+		for _, found := range result.Sessions {
+			lines = append(lines, f.stored(found))
+		}
+	case *action.Transcript:
+		for _, message := range result.Transcript.Messages {
+			lines = append(lines, f.around(strings.TrimSpace(message.Role+" "+message.ToolName)+": "+message.Text))
+		}
 	default:
-		// These are lists of records, which read best as they are.
-		lines = append(lines, string(details(f, result)))
+		return []string{f.sessions(action.SessionsOf(result), true)}
 	}
-	text := strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: details(f, result)}
+	return lines
+}
+
+func price(m core.Model) string {
+	switch {
+	case m.Price == nil:
+		return "price unknown"
+	case m.Free():
+		return "FREE"
+	}
+	return fmt.Sprintf("$%.4g in, $%.4g out", m.Price.Input, m.Price.Output)
+}
+
+func spent(u core.Usage) string {
+	if u.Unpriced > 0 {
+		return fmt.Sprintf("%d tokens, %s and %d tokens unpriced", u.TotalTokens, core.Dollars(u.Cost), u.Unpriced)
+	}
+	return fmt.Sprintf("%d tokens, %s", u.TotalTokens, core.Dollars(u.Cost))
+}
+
+func (f fence) stored(found action.Found) string {
+	line := f.word(string(found.Stored.ID)) + ": " + f.around(found.Title)
+	switch {
+	case found.LiveID != "":
+		line += ", open as " + string(found.LiveID)
+	case found.Interrupted:
+		line += ", its last turn is unfinished"
+	}
+	if found.Branch != "" {
+		line += ", branch " + f.word(found.Branch)
+	}
+	return line
 }
 
 // sessions is a line for each, and for each of its subagents. In full, it adds the result and the worktree.
 func (f fence) sessions(sessions []core.Snapshot, full bool) string {
 	var lines []string
 	for _, s := range sessions {
-		line := fmt.Sprintf("%s: %s, last turn %q, %d tokens, %s %s", s.ID, s.Status, s.LastTurn, s.Usage.TotalTokens, core.Dollars(s.Usage.Cost), f.around(s.Activity))
-		if len(s.PendingApprovals) > 0 {
-			line += " A person must decide in the session's thread in " + string(s.Conversation) + "."
+		facts := []string{string(s.ID) + ": " + string(s.Status), f.around(s.Activity), f.word(s.Model), spent(s.Usage), f.around(s.Title)}
+		if s.Status.Settled() && s.LastTurn != "" {
+			facts[0] += ", last turn " + string(s.LastTurn)
 		}
-		if lines = append(lines, line); s.Error != "" {
+		lines = append(lines, strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "))
+		if len(s.PendingApprovals) > 0 {
+			lines = append(lines, "  A person must decide in the session's thread in "+string(s.Conversation)+".")
+		}
+		if s.Error != "" {
 			lines = append(lines, "  error: "+f.around(s.Error))
 		}
 		for _, child := range s.Subagents {
 			lines = append(lines, "  subagent "+f.around(child.ID+": "+child.Status+" "+child.Activity))
 		}
-		if tree := s.Worktree; full && tree != nil && (tree.Cleanup == nil || tree.Kept) {
-			lines = append(lines, fmt.Sprintf("  worktree %s: commit what is uncommitted there, then in %s merge or cherry-pick %s", tree.Path, tree.Repo, tree.Branch))
-		}
-		if latest := map[bool]string{true: s.Result, false: s.LastText}[s.Status.Settled()]; full && latest != "" {
-			lines = append(lines, f.around(latest))
+		if full {
+			lines = append(lines, f.worktree(s), f.around(map[bool]string{true: s.Result, false: s.LastText}[s.Status.Settled()]))
 		}
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
+}
+
+func (f fence) worktree(s core.Snapshot) string {
+	tree := s.Worktree
+	if tree == nil || tree.Cleanup != nil && !tree.Kept {
+		return ""
+	}
+	return fmt.Sprintf("  worktree %s: commit what is uncommitted there, then in %s merge or cherry-pick %s", f.word(tree.Path), f.word(tree.Repo), f.word(tree.Branch))
 }

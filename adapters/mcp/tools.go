@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"ompbot/core"
 	"ompbot/core/action"
+	"ompbot/core/agent"
 )
 
 // ompActions are those of the table that the omp tool offers. None decides an approval.
@@ -25,20 +27,13 @@ type tool struct {
 	run               func(*call, context.Context) (action.Result, error)
 }
 
-func tools() []tool {
-	agent, _ := action.Find("agent")
-	agentSchema := object(agent.Params)
-	agentSchema.Properties["run_in_background"] = agentSchema.Properties["background"]
-	delete(agentSchema.Properties, "background")
-	agentSchema.Required = append(agentSchema.Required, "description", "run_in_background")
+func tools(agents []agent.Agent) []tool {
 	task := action.Param{Name: "task_id", Type: action.String, Help: "The id that call_omo_agent returned"}
 	required := task
 	required.Required = true
-	description, schema := ompTool()
 	return []tool{
-		{"omp", description, schema, (*call).omp},
-		{"call_omo_agent", "Asks a named agent: explore, librarian, oracle, hephaestus, metis, momus, multimodal-looker, or one that the team added. " +
-			"All of those but hephaestus are read-only. Write the prompt in English.", agentSchema, (*call).agent},
+		ompTool(),
+		agentTool(agents),
 		{"background_output", "Reads a background task's result or its progress. Reading does not consume it.", object([]action.Param{
 			required,
 			{Name: "block", Type: action.Boolean, Help: "Wait until the task has finished"},
@@ -50,10 +45,35 @@ func tools() []tool {
 	}
 }
 
+func agentTool(agents []agent.Agent) tool {
+	lines := []string{"Asks a named agent, and returns its answer with a session_id that continues it. Write the prompt in English. The agents:"}
+	for _, a := range agents {
+		kind := map[bool]string{true: "read-only", false: "writes and runs commands, which people approve"}[a.ReadOnly]
+		lines = append(lines, fmt.Sprintf("- %s (%s): %s", a.Name, kind, a.Purpose))
+	}
+	a, _ := action.Find("agent")
+	params := slices.Clone(a.Params)
+	for i, p := range params {
+		switch p.Name {
+		case "subagent_type":
+			params[i].Help = "One of the agents, in any letter case"
+		case "background":
+			params[i].Name, params[i].Required = "run_in_background", true
+		case "description":
+			params[i].Required = true
+		}
+	}
+	return tool{"call_omo_agent", strings.Join(lines, "\n"), object(params), (*call).agent}
+}
+
 // ompTool joins the actions' parameters in one flat schema, which every model can follow.
-func ompTool() (string, *jsonschema.Schema) {
+func ompTool() tool {
 	lines := []string{"Starts and controls coding workers. Prefer a cheap model for a simple task. The actions, with their parameters (* is required):"}
 	params := []action.Param{{Name: "action", Type: action.String, Required: true, Choices: ompActions, Help: "What to do"}}
+	// These mean something else to each action that has them.
+	params = append(params,
+		action.Param{Name: "id", Type: action.String, Help: "A session's id, such as omp_k3f9x2ab"},
+		action.Param{Name: "limit", Type: action.Integer, Min: 1, Help: "How many to show"})
 	for _, name := range ompActions {
 		a, _ := action.Find(name)
 		var names []string
@@ -68,7 +88,7 @@ func ompTool() (string, *jsonschema.Schema) {
 		}
 		lines = append(lines, fmt.Sprintf("- %s(%s): %s.", name, strings.Join(names, ", "), a.Help))
 	}
-	return strings.Join(lines, "\n"), object(params)
+	return tool{"omp", strings.Join(lines, "\n"), object(params), (*call).omp}
 }
 
 func object(params []action.Param) *jsonschema.Schema {
@@ -111,9 +131,17 @@ func (c *call) dropEmpty() {
 func take[T any](c *call, name string, into *T) error {
 	raw, given := c.args[name]
 	if delete(c.args, name); given && json.Unmarshal(raw, into) != nil {
-		return core.Errorf(core.Invalid, "`%s` has the wrong type. See the tool's schema.", name)
+		return core.Errorf(core.Invalid, "`%s` must be %s.", name, map[string]string{"bool": "true or false", "int": "a whole number", "string": "a string"}[fmt.Sprintf("%T", *into)])
 	}
 	return nil
+}
+
+// leftOver refuses the arguments that have not been taken.
+func (c *call) leftOver() error {
+	if len(c.args) == 0 {
+		return nil
+	}
+	return core.Errorf(core.Invalid, "This tool has no argument %s. See its schema.", core.Typed(slices.Min(slices.Collect(maps.Keys(c.args)))))
 }
 
 func dispatch[Args any](ctx context.Context, c *call, name string, args Args) (action.Result, error) {
@@ -138,11 +166,17 @@ func (c *call) omp(ctx context.Context) (action.Result, error) {
 }
 
 func (c *call) agent(ctx context.Context) (action.Result, error) {
-	var background *bool
-	if err := take(c, "run_in_background", &background); err != nil || background == nil {
+	var background bool
+	switch _, given := c.args["run_in_background"]; {
+	case !given:
 		return nil, core.Errorf(core.Invalid, "`run_in_background` is required: true returns a task id at once, and false waits for the result.")
+	case c.args["description"] == nil:
+		return nil, core.Errorf(core.Invalid, "`description` is required: a title of three to five words, which people see in chat.")
 	}
-	c.args["background"] = json.RawMessage(fmt.Sprint(*background))
+	if err := take(c, "run_in_background", &background); err != nil {
+		return nil, err
+	}
+	c.args["background"] = json.RawMessage(fmt.Sprint(background))
 	result, err := dispatch(ctx, c, "agent", c.args)
 	if launched, ok := result.(*action.Done); ok && err == nil {
 		launched.Text = fmt.Sprintf("Task launched successfully. Task ID: %s\n\nUse background_output(task_id=\"%[1]s\") to check status.", launched.Session.ID)
@@ -158,10 +192,11 @@ type target struct {
 
 func (c *call) output(ctx context.Context) (action.Result, error) {
 	task, milliseconds := target{}, 60_000
-	for _, err := range []error{take(c, "task_id", &task.ID), take(c, "block", &task.Wait), take(c, "timeout", &milliseconds)} {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(take(c, "task_id", &task.ID), take(c, "block", &task.Wait), take(c, "timeout", &milliseconds), c.leftOver()); err != nil {
+		return nil, err
+	}
+	if task.ID == "" {
+		return nil, core.Errorf(core.Invalid, "`task_id` is required: the id that call_omo_agent returned.")
 	}
 	task.Timeout = (min(max(milliseconds, 1), 600_000) + 999) / 1000
 	return dispatch(ctx, c, "output", task)
@@ -170,14 +205,10 @@ func (c *call) output(ctx context.Context) (action.Result, error) {
 func (c *call) cancel(ctx context.Context) (action.Result, error) {
 	var task target
 	var all bool
-	for _, err := range []error{take(c, "taskId", &task.ID), take(c, "task_id", &task.ID), take(c, "all", &all)} {
-		if err != nil {
-			return nil, err
-		}
-	}
 	var found action.Result
-	var err error
+	err := cmp.Or(take(c, "taskId", &task.ID), take(c, "task_id", &task.ID), take(c, "all", &all), c.leftOver())
 	switch {
+	case err != nil:
 	case all:
 		found, err = dispatch(ctx, c, "list", struct{}{})
 	case task.ID == "":
@@ -203,5 +234,8 @@ func (c *call) cancel(ctx context.Context) (action.Result, error) {
 		result.Sessions = append(result.Sessions, action.SessionsOf(closed)...)
 	}
 	result.Head = action.Head{Action: "cancel", Text: fmt.Sprintf("Cancelled %d. Each can be continued with its id as session_id.", len(result.Sessions))}
+	if len(result.Sessions) == 0 {
+		result.Text = "You have no unfinished tasks."
+	}
 	return result, nil
 }

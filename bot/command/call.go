@@ -3,7 +3,7 @@ package command
 import (
 	"encoding/json"
 	"maps"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -83,15 +83,17 @@ func typed(p action.Param, text string) (json.RawMessage, error) {
 	}
 }
 
-// tasks reads one task from each line that is not blank. A pasted list may keep its bullets.
+var bullet = regexp.MustCompile(`^([-–*•◦]|\d{1,2}[.)])$`)
+
+// tasks reads one task from each line that is not blank. A pasted list may keep its bullets or numbers.
 func tasks(p action.Param, text string) (json.RawMessage, error) {
 	task := action.Action{Name: "start_many", Params: p.Items}
 	list := []json.RawMessage{}
-	for row := range strings.Lines(text) {
+	for row := range strings.FieldsFuncSeq(text, lineBreak) {
 		if row = strings.TrimFunc(row, blank); row == "" {
 			continue
 		}
-		if bullet, rest := cutWord(row); bullet == "-" || bullet == "•" || bullet == "*" {
+		if word, rest := cutWord(row); bullet.MatchString(word) {
 			row = rest
 		}
 		line, err := arguments(task, row)
@@ -140,29 +142,4 @@ func (l Line) With(name, value string) Line {
 	l.Values = maps.Clone(l.Values)
 	l.Values[name] = value
 	return l
-}
-
-// Join makes one command of a shell's words. It quotes an option's value that has spaces in
-// it, and leaves the free text as it is.
-func Join(words []string) string {
-	var line []string
-	for i, word := range words {
-		name, value, attached := strings.Cut(word, "=")
-		switch spaced := strings.ContainsFunc(word, blank); {
-		case spaced && attached && takesValue(name):
-			word = name + `="` + value + `"`
-		case spaced && i > 0 && takesValue(words[i-1]):
-			word = `"` + word + `"`
-		}
-		line = append(line, word)
-	}
-	return strings.Join(line, " ")
-}
-
-func takesValue(word string) bool {
-	name, isOption := strings.CutPrefix(word, "--")
-	return isOption && slices.ContainsFunc(action.Table(), func(a action.Action) bool {
-		p, known := a.Param(plain(name))
-		return known && p.Type != action.Boolean
-	})
 }

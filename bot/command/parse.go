@@ -3,6 +3,8 @@
 package command
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -18,12 +20,23 @@ type Line struct {
 	Values map[string]string
 }
 
-var aliases = map[string]string{"stop": "cancel", "": "help", "agents": "help agents", "approve": "approvals approve", "deny": "approvals deny"}
+// The other names that people try: everyday words, and those of the MCP tools.
+var (
+	aliases = map[string]string{
+		"": "help", "__help": "help", "_h": "help", "agents": "help agents", "stop": "cancel", "approve": "approvals approve", "deny": "approvals deny",
+		"call_omo_agent": "agent", "background_output": "output",
+	}
+	optionAliases = map[string]string{"run_in_background": "background"}
+)
 
 // Parse reads all that follows "/omp".
 func Parse(text string) (Line, error) {
 	word, rest := cutWord(text)
 	name := plain(word)
+	if name == "/omp" { // pasted from a message or the manual
+		word, rest = cutWord(rest)
+		name = plain(word)
+	}
 	if alias, ok := aliases[name]; ok {
 		return Parse(alias + " " + rest)
 	}
@@ -35,12 +48,9 @@ func Parse(text string) (Line, error) {
 		return arguments(group[0], rest)
 	}
 	member, rest := cutWord(rest)
-	if member == "" {
-		member = "list"
-	}
 	var members []string
 	for _, a := range group {
-		if a.Name == name+" "+plain(member) {
+		if a.Name == name+" "+plain(cmp.Or(member, "list")) {
 			return arguments(a, rest)
 		}
 		members = append(members, a.Name)
@@ -68,6 +78,9 @@ func Task(text string) (Line, error) {
 // free text, so that "list the endpoints" is not.
 func Spoken(text string) (Line, bool) {
 	text = strings.TrimRight(text, " .!") // a phone ends a sentence for its owner
+	if inner, pasted := strings.CutPrefix(text, "`/omp "); pasted {
+		text = strings.TrimSuffix(inner, "`")
+	}
 	line, err := Parse(text)
 	if err != nil || trim(text) == "" {
 		return Line{}, false
@@ -85,11 +98,22 @@ func Spoken(text string) (Line, bool) {
 	return line, true
 }
 
+// Addressed reads a plain message that opens with "agent" and one of these agents' names.
+// No sentence does, and on Slack only a message can carry a file.
+func Addressed(text string, agents []string) bool {
+	word, rest := cutWord(text)
+	name, _ := cutWord(rest)
+	return plain(word) == "agent" && slices.Contains(agents, strings.ToLower(strings.Trim(name, "`"+punctuation)))
+}
+
+// punctuation may follow a name in a command that is written like a sentence.
+const punctuation = ".,:;"
+
 func arguments(a action.Action, text string) (Line, error) {
 	line := Line{a, map[string]string{}}
 	p, _ := line.textParam()
 	for trim(text) != "" {
-		if gap := strings.TrimSuffix(text, trim(text)); p.Type == action.Tasks && strings.Contains(gap, "\n") {
+		if gap := strings.TrimSuffix(text, trim(text)); p.Type == action.Tasks && strings.ContainsFunc(gap, lineBreak) {
 			return line, line.trailing(trim(text)) // options on a later line are that task's own
 		}
 		text = trim(text)
@@ -123,6 +147,7 @@ func optionName(a action.Action, word string) (string, bool) {
 	if bare == word || name == "" || !unicode.IsLetter([]rune(name)[0]) {
 		return "", false
 	}
+	name = cmp.Or(optionAliases[name], name)
 	_, known := a.Param(name)
 	return name, known || word != "-"+bare
 }
@@ -178,7 +203,7 @@ func (l Line) leading(text string) (rest string, ok bool) {
 		switch {
 		case p.Position != action.Leading:
 		case p.Type == action.Strings:
-			l.Values[p.Name] = strings.TrimSpace(l.Values[p.Name] + " " + word)
+			l.Values[p.Name] = strings.TrimSpace(l.Values[p.Name] + " " + strings.TrimRight(word, punctuation))
 			return rest, true
 		case given:
 		case p.Refers == action.ATime:
@@ -189,6 +214,9 @@ func (l Line) leading(text string) (rest string, ok bool) {
 			return rest, true
 		case p.Refers == action.ASession && hasText && !p.Refers.Names(word):
 			// In a session's thread the id may be left out.
+		case p.Refers != "":
+			l.Values[p.Name] = strings.TrimRight(word, punctuation)
+			return strings.TrimLeft(rest, punctuation), true
 		default:
 			l.Values[p.Name] = word
 			return rest, true
@@ -221,6 +249,8 @@ func (l Line) trailing(text string) error {
 
 func blank(c rune) bool { return unicode.IsSpace(c) || c == '\u200b' || c == '\ufeff' }
 
+func lineBreak(c rune) bool { return c == '\n' || c == '\r' || c == '\u2028' || c == '\u2029' }
+
 func trim(text string) string { return strings.TrimLeftFunc(text, blank) }
 
 func cutWord(text string) (word, rest string) {
@@ -231,9 +261,12 @@ func cutWord(text string) (word, rest string) {
 	return text, ""
 }
 
+// quotes holds the marks of each style. The first of each is the plain one.
+var quotes = []string{`"“”„«»`, `'‘’‚`, "`"}
+
 // cutValue takes a word, or words in quotes of any style.
 func cutValue(text string) (value, rest string) {
-	for _, marks := range []string{`"“”„«»`, `'‘’‚`, "`"} {
+	for _, marks := range quotes {
 		if inner := strings.TrimLeft(text, marks); inner != text {
 			if end := strings.IndexAny(inner, marks); end >= 0 {
 				return inner[:end], strings.TrimLeft(inner[end:], marks)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"ompbot/core"
 	"ompbot/core/action"
@@ -32,16 +33,17 @@ func (p *page) bars(title string, shares []action.Share, of int) {
 		return
 	}
 	var largest float64
+	var width int
 	for _, share := range shares {
-		largest = max(largest, share.Cost)
+		largest, width = max(largest, share.Cost), max(width, min(utf8.RuneCountInString(visible(share.Name)), labelWidth))
 	}
 	var rows []string
 	for _, share := range shares {
 		length := 0
 		if share.Cost > 0 {
-			length = int(math.Ceil(barWidth * share.Cost / largest))
+			length = max(1, int(math.Round(barWidth*share.Cost/largest)))
 		}
-		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", labelWidth, core.Tail(visible(share.Name), labelWidth), barWidth, strings.Repeat("█", length),
+		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", width, core.Tail(visible(share.Name), labelWidth), barWidth, strings.Repeat("█", length),
 			price(core.Usage{Unpriced: share.Unpriced, Cost: share.Cost})))
 	}
 	p.say(dotted(bold(title), more(of-len(shares))))

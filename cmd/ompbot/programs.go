@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"ompbot/adapters/ctl"
 	"ompbot/adapters/mcp"
 	"ompbot/adapters/web"
+	"ompbot/bot/command"
 	"ompbot/core"
 )
 
@@ -21,21 +23,29 @@ type ctlCommand struct {
 }
 
 func (c ctlCommand) Run(ctx context.Context) error {
-	cfg, err := c.load()
-	if err != nil && c.Config != "" {
-		// Only data_dir matters here, so the tokens' variables need not be set.
-		cfg, err = config.Load(c.Config, func(name string) (string, bool) {
-			if value, set := os.LookupEnv(name); set {
-				return value, true
-			}
-			return "the-unset-variable-" + name, true
-		})
+	c.liftFlags()
+	terminal := ctl.Terminal{Conversation: core.Conversation(c.Conversation), JSON: c.JSON, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	terminal.DataDir = config.Default("/", os.LookupEnv).DataDir
+	if c.Config != "" {
+		var err error
+		if terminal.DataDir, err = config.DataDir(c.Config, os.LookupEnv); err != nil {
+			return exitError(terminal.Refuse(core.Errorf(core.Invalid, "%v", err)))
+		}
 	}
-	if err != nil {
-		return err
-	}
-	terminal := ctl.Terminal{DataDir: cfg.DataDir, Conversation: core.Conversation(c.Conversation), JSON: c.JSON, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 	return exitError(terminal.Run(ctx, c.Command))
+}
+
+// liftFlags takes the flags that were typed after the action.
+func (c *ctlCommand) liftFlags() {
+	for before := -1; before != len(c.Command); { // one flag may hide another
+		before = len(c.Command)
+		var file, conversation string
+		var json bool
+		c.Command, file, _ = command.Lift(c.Command, "--config", true)
+		c.Command, conversation, _ = command.Lift(c.Command, "--conversation", true)
+		c.Command, _, json = command.Lift(c.Command, "--json", false)
+		c.Config, c.Conversation, c.JSON = cmp.Or(file, c.Config), cmp.Or(conversation, c.Conversation), json || c.JSON
+	}
 }
 
 // mountPrograms adds the ways in for terminals and for other agents.
@@ -44,7 +54,7 @@ func (r *running) mountPrograms(mux *http.ServeMux, address string) (stop func()
 	for name, client := range r.cfg.Clients {
 		clients = append(clients, mcp.Client{Name: name, Token: client.Token, Conversation: client.Conversation})
 	}
-	mux.Handle("/mcp", mcp.Handler(clients, r.actions, version))
+	mux.Handle("/mcp", mcp.Handler(clients, r.actions, r.actions.Planner.Agents.Enabled(), version))
 
 	terminals := &ctl.Server{Actions: r.actions, Home: ctl.Platform.Conversation(core.LocalChannel)}
 	if r.page != nil {

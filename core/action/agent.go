@@ -47,7 +47,7 @@ func (d *Dispatcher) agent(ctx context.Context, caller Caller, args agentArgs) (
 	}
 	if args.Background {
 		return d.done(ctx, ticket.ID, Head{Text: fmt.Sprintf(
-			"Task launched successfully. Task ID: `%s`. It reports in its thread, and `/omp output %[1]s` shows the result.", ticket.ID)})
+			"Task launched successfully. Task ID: `%s`. It reports in its thread, and `/omp output %[1]s` shows the result.", ticket.ID), Shown: caller.Spoken})
 	}
 	return d.output(ctx, caller, outputArgs{Target{ticket.ID}, Waiting{true, Timeout{new(longestWait)}}})
 }
@@ -77,6 +77,8 @@ func (d *Dispatcher) continuation(ctx context.Context, caller Caller, as agent.A
 		return session.Order{}, err
 	case earlier.Agent != as.Name:
 		return session.Order{}, core.Errorf(core.Invalid, "%s is not a session of `%s`, so that agent cannot continue it. Leave out `session_id` to start afresh.", core.Typed(args.SessionID), as.Name)
+	case args.Engine != "" && args.Engine != earlier.Engine:
+		return session.Order{}, core.Errorf(core.Invalid, "That session belongs to the engine %s. Leave out `engine`.", core.Typed(earlier.Engine))
 	case earlier.Status == core.Idle:
 		// It has answered, and is closing or was only reopened.
 		if err := d.Sessions.Close(ctx, earlier.ID, caller.Person); err != nil {
@@ -86,7 +88,7 @@ func (d *Dispatcher) continuation(ctx context.Context, caller Caller, as agent.A
 			return session.Order{}, err
 		}
 	}
-	return d.reopen(ctx, caller, earlier, resumeArgs{Prompt: args.Prompt})
+	return d.reopen(ctx, caller, earlier, resumeArgs{Prompt: args.Prompt, Setting: Setting{Cwd: args.Cwd}})
 }
 
 type outputArgs struct {
@@ -108,14 +110,28 @@ func (d *Dispatcher) output(ctx context.Context, caller Caller, args outputArgs)
 	if _, result.Output, err = d.Records.Texts(ctx, args.ID); err != nil {
 		return nil, err
 	}
-	who := strings.TrimSpace(found.Agent + " `" + string(found.ID) + "`")
-	switch {
-	case !found.Status.Settled():
-		result.Text = fmt.Sprintf("%s is still %s. Ask again later, or wait for it.", who, found.Status)
-	case found.LastTurn == core.Completed:
-		result.Text = fmt.Sprintf("%s answered with %s.", who, core.Typed(found.Model))
-	default:
-		result.Text = fmt.Sprintf("%s did not finish (%s).", who, cmp.Or(found.LastTurn, "it has had no turn"))
-	}
+	result.Text = standing(found.Snapshot)
 	return result, nil
+}
+
+// standing says what an output is worth, and what to do next.
+func standing(s core.Snapshot) string {
+	who := strings.TrimSpace(s.Agent + " `" + string(s.ID) + "`")
+	switch {
+	case len(s.PendingApprovals) > 0:
+		return who + " is waiting for a person to approve a call, in its thread."
+	case !s.Status.Settled():
+		return fmt.Sprintf("%s is still %s. Ask again later, or wait for it.", who, s.Status)
+	case s.LastTurn == core.Completed && s.Model == "":
+		return who + " answered."
+	case s.LastTurn == core.Completed:
+		return fmt.Sprintf("%s answered with %s.", who, core.Typed(s.Model))
+	case s.LastTurn == "":
+		return who + " has had no turn."
+	}
+	why := map[core.Outcome]string{core.Aborted: "was stopped", core.Errored: "failed", core.Interrupted: "was interrupted"}[s.LastTurn]
+	if s.Agent == "" {
+		return fmt.Sprintf("%s %s before it had finished. Reply in its thread to carry on.", who, why)
+	}
+	return fmt.Sprintf("%s %s before it had finished. To carry on, ask it again with that id as `session_id`.", who, why)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -59,20 +58,26 @@ func (d *Dispatcher) cost(ctx context.Context, caller Caller, args costArgs) (Re
 	today, _ := time.Parse(time.DateOnly, d.Budget.Day(core.Now()))
 	since := today.AddDate(0, 0, 1-*args.Days).Format(time.DateOnly)
 	spend, err := d.Records.Spent(ctx, caller.scope(), since)
-	if err != nil || len(spend) == 0 {
-		return &Cost{Head: Head{Text: "Nothing has been spent here since " + since + "."}}, err
+	if err != nil {
+		return nil, err
 	}
 	result := &Cost{
 		Head:   Head{Text: "Spend in this conversation since " + since + "."},
-		Total:  shares(spend, func(core.Spend) (string, string) { return "", "total" })[0],
+		Total:  Share{Name: "total"},
 		Days:   shares(spend, func(s core.Spend) (string, string) { return s.Day, s.Day }),
 		People: shares(spend, func(s core.Spend) (string, string) { return string(s.Person.ID), s.Person.Name }),
 		Models: shares(spend, func(s core.Spend) (string, string) { return s.Model, s.Model }),
+	}
+	for _, day := range result.Days {
+		result.Total.add(day.Tokens, day.Unpriced, day.Cost)
 	}
 	slices.SortFunc(result.Days, func(a, b Share) int { return cmp.Compare(a.Name, b.Name) })
 	if caller.Everywhere {
 		result.Text = "Spend in all conversations since " + since + "."
 		result.Conversations = shares(spend, func(s core.Spend) (string, string) { return string(s.Conversation), string(s.Conversation) })
+	}
+	if len(spend) == 0 {
+		result.Text += " There has been none."
 	}
 	if args.Format != "" {
 		err = d.exportLedger(ctx, caller, since, result)
@@ -80,14 +85,26 @@ func (d *Dispatcher) cost(ctx context.Context, caller Caller, args costArgs) (Re
 	return result, err
 }
 
+func (s *Share) add(tokens, unpriced int64, cost float64) {
+	s.Tokens, s.Unpriced, s.Cost = s.Tokens+tokens, s.Unpriced+unpriced, s.Cost+cost
+}
+
+// shares sums the spend by a key, largest first. The newest name of each key is the one shown.
 func shares(spend []core.Spend, by func(core.Spend) (key, name string)) []Share {
-	sums := map[string]Share{}
+	sums, places := []Share{}, map[string]int{}
 	for _, s := range spend {
 		key, name := by(s)
-		sum := sums[key]
-		sums[key] = Share{name, sum.Tokens + s.Tokens, sum.Unpriced + s.Unpriced, sum.Cost + s.Cost}
+		if _, seen := places[key]; !seen {
+			places[key], sums = len(sums), append(sums, Share{})
+		}
+		sum := &sums[places[key]]
+		sum.Name = name
+		sum.add(s.Tokens, s.Unpriced, s.Cost)
 	}
-	return slices.SortedFunc(maps.Values(sums), func(a, b Share) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(sums, func(a, b Share) int {
+		return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.Tokens, a.Tokens), cmp.Compare(a.Name, b.Name))
+	})
+	return sums
 }
 
 func (d *Dispatcher) exportLedger(ctx context.Context, caller Caller, since string, result *Cost) error {
@@ -108,7 +125,7 @@ func (d *Dispatcher) exportLedger(ctx context.Context, caller Caller, since stri
 }
 
 type extendArgs struct {
-	Budget string `json:"budget" at:"text" need:"yes" help:"The budget, as its refusal names it"`
+	Budget string `json:"budget" at:"lead" need:"yes" help:"The budget, as its refusal names it"`
 }
 
 func (d *Dispatcher) extend(ctx context.Context, caller Caller, args extendArgs) (Result, error) {
@@ -130,5 +147,8 @@ func (d *Dispatcher) stopAll(ctx context.Context, caller Caller, _ struct{}) (Re
 	}
 	closing.Wait()
 	text := fmt.Sprintf("Stopped and closed every worker, in all conversations: %d in all. Their work is kept, and each can be resumed. Schedules still run.", len(live))
+	if len(live) == 0 {
+		text = "No worker is running, in any conversation. Schedules still run."
+	}
 	return &Done{Head: Head{Text: text}}, cmp.Or(failures...)
 }

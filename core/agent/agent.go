@@ -32,16 +32,18 @@ type Agent struct {
 func (a Agent) Outside() bool { return a.ReadOnly && a.Web }
 
 func builtIn() []Agent {
-	quick := []string{"claude-haiku-4-5", "gpt-5.4-mini", "gpt-5-nano"}
-	deep := []string{"gpt-5.4", "claude-opus-4-6", "gemini-3.1-pro-preview"}
+	// Each chain has a model from each of three makers, so that any one key or login serves it.
+	quick := []string{"claude-haiku-4-5", "gpt-5.6-luna", "gemini-3.8-flash"}
+	able := []string{"claude-sonnet-5", "gpt-5.6-terra", "gemini-3.1-pro-preview"}
+	deep := []string{"gpt-5.6-sol", "claude-opus-5", "gemini-3.1-pro-preview"}
 	agents := []Agent{
 		{Name: "explore", Purpose: "Finds code and patterns in the repository", ReadOnly: true, Models: quick},
 		{Name: "librarian", Purpose: "Researches outside documentation and projects", ReadOnly: true, Web: true, Models: quick},
 		{Name: "oracle", Purpose: "Advises on design and on hard bugs", ReadOnly: true, Models: deep, Thinking: "high"},
-		{Name: "hephaestus", Purpose: "Carries a change through, builds and infrastructure too", Models: []string{"gpt-5.4", "claude-sonnet-4-6"}, Thinking: "medium"},
-		{Name: "metis", Purpose: "Finds the gaps in a request, and plans it", ReadOnly: true, Models: []string{"claude-opus-4-6", "gpt-5.4"}, Thinking: "high"},
+		{Name: "hephaestus", Purpose: "Carries a change through, builds and infrastructure too", Models: able, Thinking: "medium"},
+		{Name: "metis", Purpose: "Finds the gaps in a request, and plans it", ReadOnly: true, Models: deep, Thinking: "high"},
 		{Name: "momus", Purpose: "Reviews code or a plan", ReadOnly: true, Models: deep, Thinking: "high"},
-		{Name: "multimodal-looker", Purpose: "Reads images, diagrams and PDFs", ReadOnly: true, Models: []string{"gpt-5.4", "claude-sonnet-4-6", "gpt-5-nano"}},
+		{Name: "multimodal-looker", Purpose: "Reads images, diagrams and PDFs", ReadOnly: true, Models: able},
 	}
 	for i, agent := range agents {
 		prompt, _ := prompts.ReadFile("prompts/" + agent.Name + ".md") // a test holds that each is there

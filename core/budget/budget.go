@@ -54,7 +54,8 @@ type Keeper struct {
 	marking sync.Mutex
 
 	mu sync.Mutex
-	// spent holds this month's totals, and marks what was done about them, by the cap's key.
+	// spent holds this month's totals, and those of the sessions that reached their own cap.
+	// marks holds what was done about them. Both go by the cap's key.
 	spent map[string]float64
 	marks map[string]Mark
 	month string
@@ -153,6 +154,11 @@ func (k *Keeper) limits(s core.Session) []limit {
 func (k *Keeper) reached(s core.Session) (limit, bool) {
 	limits := k.limits(s)
 	if i := slices.IndexFunc(limits, func(l limit) bool { return l.spent >= l.cap }); i >= 0 {
+		if strings.HasPrefix(limits[i].key, "session/") {
+			k.mu.Lock()
+			k.spent[limits[i].key] = limits[i].spent // Extend has only the key
+			k.mu.Unlock()
+		}
 		return limits[i], true
 	}
 	return limit{}, false

@@ -74,3 +74,19 @@ func TestAnExtensionIsMadeOnceAndKept(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExtensionLeavesRoomAfterAnOvershoot(t *testing.T) {
+	store, err := storage.Open(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	keeper, s := budget.New(budget.Caps{Session: 1}, time.UTC, store, slog.Default()), session("slack:C1", "U1", 6.5)
+	refusal := keeper.Admit(s)
+	raised, err := keeper.Extend(t.Context(), "session/omp_first")
+	_, again := keeper.Extend(t.Context(), "session/omp_first")
+	_, unknown := keeper.Extend(t.Context(), "1999-01/bot")
+	if refusal == nil || raised != 7 || err != nil || keeper.Admit(s) != nil || core.CodeOf(again) != core.Conflict || core.CodeOf(unknown) != core.NotFound {
+		t.Errorf("after %v it was raised to %v (%v); again: %v; an old one: %v", refusal, raised, err, again, unknown)
+	}
+}

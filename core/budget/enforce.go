@@ -3,6 +3,9 @@ package budget
 import (
 	"context"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"sync"
 
 	"ompbot/core"
@@ -18,8 +21,7 @@ type Sessions interface {
 
 // Run acts on charges until ctx ends.
 func (k *Keeper) Run(ctx context.Context, sessions Sessions) error {
-	// told holds the turn for which each live session has had its notice.
-	told := map[core.SessionID]core.Time{}
+	told := map[core.SessionID]notice{}
 	for {
 		select {
 		case <-k.charged:
@@ -33,25 +35,34 @@ func (k *Keeper) Run(ctx context.Context, sessions Sessions) error {
 		for _, s := range affected {
 			k.warn(ctx, s)
 		}
-		earlier := told
-		told = map[core.SessionID]core.Time{}
-		for _, s := range sessions.Live() {
-			if turn, ok := earlier[s.ID]; ok {
-				told[s.ID] = turn
-			}
-			if _, charged := affected[s.ID]; !charged && s.Status == core.Running {
+		live := sessions.Live()
+		for _, s := range live {
+			// One that is queued or starting would make a call before it was next looked at.
+			if _, charged := affected[s.ID]; !charged && !s.Status.Settled() && s.Status != core.Parked {
 				affected[s.ID] = s
 			}
 		}
+		maps.DeleteFunc(told, func(id core.SessionID, _ notice) bool {
+			_, kept := affected[id]
+			return !kept && !slices.ContainsFunc(live, func(s core.Session) bool { return s.ID == id })
+		})
 		var stops sync.WaitGroup
 		for _, s := range affected {
-			if l, reached := k.reached(s); reached && told[s.ID] != s.TurnStartedAt {
-				told[s.ID] = s.TurnStartedAt
-				stops.Go(func() { k.stop(ctx, sessions, s, l) })
+			if l, reached := k.reached(s); reached {
+				due := notice{l.key, l.cap}
+				tell := told[s.ID] != due
+				told[s.ID] = due
+				stops.Go(func() { k.stop(ctx, sessions, s, l, tell) })
 			}
 		}
 		stops.Wait()
 	}
+}
+
+// notice is the cap that a session's thread was last told of.
+type notice struct {
+	key string
+	cap float64
 }
 
 func (k *Keeper) warn(ctx context.Context, s core.Session) {
@@ -75,10 +86,13 @@ func (k *Keeper) warn(ctx context.Context, s core.Session) {
 	}
 }
 
-func (k *Keeper) stop(ctx context.Context, sessions Sessions, s core.Session, l limit) {
+func (k *Keeper) stop(ctx context.Context, sessions Sessions, s core.Session, l limit, tell bool) {
 	// A turn that has just ended by itself needs no stopping, but its thread is still told.
 	if err := sessions.Cancel(ctx, s.ID, core.Person{Name: "the budget"}); core.CodeOf(err) == core.OutcomeUnknown {
-		k.log.Error("stop a session that is over its budget", "session", s.ID, "error", err)
+		k.log.Error("stop a session that is over its budget; its next charge tries again", "session", s.ID, "error", err)
+	}
+	if !tell {
+		return
 	}
 	err := k.store.Commit(context.WithoutCancel(ctx), core.Change{News: []core.News{core.Notice{
 		Text:   fmt.Sprintf("🛑 No more can be spent, because %s is used up (%s). The work so far is kept. Once an admin extends it, reply to carry on.", l.name, l),
@@ -90,8 +104,9 @@ func (k *Keeper) stop(ctx context.Context, sessions Sessions, s core.Session, l 
 	}
 }
 
-// Extend raises a cap by its own size, for its period, and returns what it then is. One
-// that has room is left alone, so that a second press of a button adds nothing.
+// Extend raises a cap for its period by its own size, as often as it takes to leave room, and
+// returns what it then is. One that has not been warned of since is left alone, so that a
+// second press of a button adds nothing.
 func (k *Keeper) Extend(ctx context.Context, key string) (float64, error) {
 	k.marking.Lock()
 	defer k.marking.Unlock()
@@ -102,10 +117,10 @@ func (k *Keeper) Extend(ctx context.Context, key string) (float64, error) {
 	switch {
 	case size == 0:
 		return 0, core.Errorf(core.NotFound, "There is no budget %s now. Use the name from the latest refusal.", core.Typed(key))
-	case !mark.Warned && spent < warnAt*(size+mark.Extra):
+	case !mark.Warned && spent < size+mark.Extra:
 		return 0, core.Errorf(core.Conflict, "That budget is %s and has room left, so it was not extended.", core.Dollars(size+mark.Extra))
 	}
-	mark.Extra, mark.Warned = mark.Extra+size, false
+	mark.Extra, mark.Warned = max(mark.Extra+size, size*math.Floor(spent/size)), false
 	return size + mark.Extra, k.save(ctx, mark)
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,20 @@ func matches(catalog []core.Model, name string) []string {
 	return found
 }
 
+// offered finds an agent's model. An id alone may be any provider's, in that provider's
+// spelling: a router lists claude-haiku-4-5 as anthropic/claude-haiku-4.5.
+func offered(catalog []core.Model, name string) (selector string, ok bool) {
+	if found := matches(catalog, name); len(found) > 0 {
+		return found[0], true
+	}
+	dashed := strings.NewReplacer(".", "-").Replace
+	i := slices.IndexFunc(catalog, func(m core.Model) bool { return strings.EqualFold(dashed(path.Base(m.Selector)), dashed(name)) })
+	if i < 0 {
+		return "", false
+	}
+	return catalog[i].Selector, true
+}
+
 // chain lists those of an agent's models that are available, and then the workspace's.
 func (p *Planner) chain(ctx context.Context, as agent.Agent, request host.Request) ([]string, error) {
 	engine, err := p.Engine(request)
@@ -57,8 +72,8 @@ func (p *Planner) chain(ctx context.Context, as agent.Agent, request host.Reques
 	catalog, err := engine.Models(ctx)
 	var chain []string
 	for _, name := range append(slices.Clone(as.Models), request.Workspace.Model) {
-		if found := matches(catalog, name); len(found) > 0 && !slices.Contains(chain, found[0]) {
-			chain = append(chain, found[0])
+		if selector, ok := offered(catalog, name); ok && !slices.Contains(chain, selector) {
+			chain = append(chain, selector)
 		}
 	}
 	return chain, err
