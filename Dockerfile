@@ -25,6 +25,6 @@ ENV PATH=/opt/omp/node_modules/.bin:$PATH XDG_STATE_HOME=/var/lib OMPBOT_CONFIG=
 USER 10001
 WORKDIR /home/ompbot
 VOLUME /var/lib/ompbot
-HEALTHCHECK --start-period=20s CMD ["curl", "-fsS", "--noproxy", "*", "http://127.0.0.1:8787/readyz"]
+HEALTHCHECK --start-period=20s CMD ["curl", "-fsS", "--noproxy", "*", "http://127.0.0.1:8787/healthz"]
 ENTRYPOINT ["tini", "--", "ompbot"]
 CMD ["serve"]

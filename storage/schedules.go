@@ -36,8 +36,8 @@ func (s *Store) Digest(ctx context.Context, in core.Conversation, until core.Tim
 	digest.Finished, errs[2] = s.section(ctx, each, period, "standing_at", in, "finished", digest.Since, until)
 	digest.Unmerged, errs[3] = s.section(ctx, each, `conversation = ?1 AND keeping`, "ended_at", in)
 	digest.Spend, errs[4] = collect(ctx, s, func(rows *sql.Rows, spend *core.Spend) error {
-		return rows.Scan(&spend.Person.ID, &spend.Person.Name, &spend.Model, &spend.Tokens, &spend.Cost)
-	}, `SELECT person, name, model, tokens, cost FROM digest_spend WHERE conversation = ?`, in)
+		return rows.Scan(&spend.Person.ID, &spend.Person.Name, &spend.Model, &spend.Tokens, &spend.Unpriced, &spend.Cost)
+	}, `SELECT person, name, model, tokens, unpriced, cost FROM digest_spend WHERE conversation = ?`, in)
 	return digest, errors.Join(errs[:]...)
 }
 
@@ -51,8 +51,9 @@ func (s *Store) section(ctx context.Context, each int, where, order string, args
 }
 
 func (b *batch) spend(spend core.Spend) {
-	b.exec(`INSERT INTO digest_spend VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET name = ?4, tokens = tokens + ?5, cost = cost + ?6`,
-		spend.Conversation, spend.Person.ID, spend.Model, spend.Person.Name, spend.Tokens, spend.Cost)
+	b.exec(`INSERT INTO digest_spend VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+		ON CONFLICT DO UPDATE SET name = ?4, tokens = tokens + ?5, unpriced = unpriced + ?6, cost = cost + ?7`,
+		spend.Conversation, spend.Person.ID, spend.Model, spend.Person.Name, spend.Tokens, spend.Unpriced, spend.Cost)
 }
 
 // reported starts the next digest's period. It subtracts rather than clears, so that
@@ -60,7 +61,7 @@ func (b *batch) spend(spend core.Spend) {
 func (b *batch) reported(in core.Conversation, digest core.Digest) {
 	b.exec(`INSERT OR REPLACE INTO digests VALUES (?, ?)`, in, digest.Until)
 	for _, spend := range digest.Spend {
-		b.spend(core.Spend{Conversation: in, Person: spend.Person, Model: spend.Model, Tokens: -spend.Tokens, Cost: -spend.Cost})
+		b.spend(core.Spend{Conversation: in, Person: spend.Person, Model: spend.Model, Tokens: -spend.Tokens, Unpriced: -spend.Unpriced, Cost: -spend.Cost})
 	}
 	b.exec(`DELETE FROM digest_spend WHERE conversation = ? AND tokens = 0 AND cost < 1e-9`, in)
 }

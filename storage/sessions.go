@@ -19,8 +19,8 @@ func (b *batch) session(s core.Session) {
 	case s.LastTurn == core.Completed:
 		standing = "finished"
 	}
-	if standing == "troubled" && (s.ResumedAs != "" || !s.Status.Settled()) {
-		standing = "" // somebody has seen to it
+	if !s.Status.Settled() || standing == "troubled" && s.ResumedAs != "" {
+		standing = "" // it is at work again
 	}
 	b.exec(`INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
 		agent_session = ?4, ended_at = ?6, resumed = ?7, keeping = ?8, standing = ?9, standing_at = ?10, body = ?11`,

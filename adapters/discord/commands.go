@@ -18,6 +18,9 @@ const (
 	maxChoices = 25
 	maxChoice  = 100
 	maxHelp    = 100
+	// maxEntries is how many commands and groups /omp can hold, and maxTreeText how much text.
+	maxEntries  = 25
+	maxTreeText = 8000
 )
 
 type option = discordgo.ApplicationCommandOption
@@ -36,13 +39,13 @@ func CommandTree(commands []chat.Command) ([]byte, error) {
 	root := rootCommand{Contexts: []int{0, 1}, Installs: []int{0}, ApplicationCommand: discordgo.ApplicationCommand{
 		Type: discordgo.ChatApplicationCommand, Name: "omp", Description: "Run and steer coding agents",
 	}}
-	groups := map[string]*option{}
+	groups, paths := map[string]*option{}, menuPaths(commands)
 	for _, command := range commands {
 		leaf := &option{
 			Type: discordgo.ApplicationCommandOptionSubCommand, Name: command.Name,
 			Description: clip(cmp.Or(command.Help, command.Name), maxHelp), Options: optionsOf(command),
 		}
-		name, member, grouped := strings.Cut(command.Name, " ")
+		name, member, grouped := strings.Cut(paths[command.Name], " ")
 		if !grouped {
 			root.Options = append(root.Options, leaf)
 			continue
@@ -54,7 +57,42 @@ func CommandTree(commands []chat.Command) ([]byte, error) {
 		leaf.Name = member
 		groups[name].Options = append(groups[name].Options, leaf)
 	}
+	free := maxTreeText - units(root.Name+root.Description)
+	for limit := maxHelp; limit > 1 && shorten(root.Options, limit) > free; {
+		limit--
+	}
 	return json.Marshal([]rootCommand{root})
+}
+
+// menuPaths says where each command stands under /omp. When there are too many for Discord,
+// the last that have no group join the last group, though help keeps its place.
+func menuPaths(commands []chat.Command) map[string]string {
+	paths, entries, lastGroup := map[string]string{}, map[string]bool{}, ""
+	for _, command := range commands {
+		entry, _, grouped := strings.Cut(command.Name, " ")
+		if paths[command.Name], entries[entry] = command.Name, true; grouped {
+			lastGroup = entry
+		}
+	}
+	for _, command := range slices.Backward(commands) {
+		if name := command.Name; len(entries) > maxEntries && lastGroup != "" && entries[name] && name != "help" {
+			paths[name] = lastGroup + " " + name
+			delete(entries, name)
+		}
+	}
+	return paths
+}
+
+// shorten clips the descriptions in a tree, and returns how much text it then has.
+func shorten(options []*option, limit int) (total int) {
+	for _, o := range options {
+		o.Description = clip(o.Description, limit)
+		total += units(o.Name+o.Description) + shorten(o.Options, limit)
+		for _, choice := range o.Choices {
+			total += 2 * units(choice.Name) // it is the value too
+		}
+	}
+	return total
 }
 
 // optionsOf puts required options first, as Discord demands, and then the free text. That
@@ -121,7 +159,7 @@ type invocation struct {
 	focus string
 }
 
-func invocationOf(i interaction) invocation {
+func (l *listener) invocationOf(i interaction) invocation {
 	call := invocation{Filled: chat.Filled{Options: map[string]string{}}}
 	var path []string
 	arguments := i.Data.Options
@@ -129,6 +167,11 @@ func invocationOf(i interaction) invocation {
 		path, arguments = append(path, arguments[0].Name), arguments[0].Options
 	}
 	call.Command = strings.Join(path, " ")
+	for name, place := range l.paths {
+		if place == call.Command {
+			call.Command = name
+		}
+	}
 	for _, a := range arguments {
 		if a.Focused {
 			call.focus = a.Name

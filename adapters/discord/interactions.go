@@ -60,7 +60,7 @@ func (l *listener) interaction(ctx context.Context, i interaction) {
 	case discordgo.InteractionModalSubmit:
 		l.submitted(ctx, i)
 	case discordgo.InteractionApplicationCommand:
-		call := invocationOf(i)
+		call := l.invocationOf(i)
 		missing, ok := findOption(l.commands, call.Command, func(o chat.Option) bool {
 			return o.Kind == chat.Prose && o.Required && strings.TrimSpace(call.Options[o.Name]) == ""
 		})
@@ -184,7 +184,7 @@ func (l *listener) submitted(ctx context.Context, i interaction) {
 func (l *listener) suggestions(ctx context.Context, i interaction) response {
 	ctx, cancel := context.WithTimeout(ctx, answerWithin-500*time.Millisecond)
 	defer cancel()
-	call := invocationOf(i)
+	call := l.invocationOf(i)
 	typed := call.Options[call.focus]
 	var all []chat.Suggestion
 	if fixed, ok := findOption(l.commands, call.Command, func(o chat.Option) bool { return o.Name == call.focus && len(o.Choices) > 0 }); ok {

@@ -27,7 +27,9 @@ type listener struct {
 	*Client
 	inbox    chat.Inbox
 	commands []chat.Command
-	lanes    *lanes
+	// paths says where each command stands in Discord's menu.
+	paths map[string]string
+	lanes *lanes
 	// answering runs first responses to interactions, which wait for nothing else.
 	answering errgroup.Group
 	// reading keeps a catch-up well under Discord's 50 calls a second.
@@ -47,6 +49,7 @@ func newListener(c *Client, inbox chat.Inbox) *listener {
 		Client: c, inbox: inbox, commands: inbox.Commands(), lanes: newLanes(), reading: rate.NewLimiter(20, 5),
 		told: newCache[bool](1024), seen: newCache[bool](1024), forms: newCache[form](256), replies: newCache[string](1024),
 	}
+	l.paths = menuPaths(l.commands)
 	l.answering.SetLimit(maxAnswering)
 	return l
 }

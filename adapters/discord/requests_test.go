@@ -9,6 +9,7 @@ import (
 
 	"ompbot/adapters/discord"
 	"ompbot/bot/chat"
+	"ompbot/bot/command"
 	"ompbot/core"
 	"ompbot/e2e/discordsim"
 	"ompbot/e2e/room"
@@ -67,6 +68,21 @@ func TestTreeOverTheLimitsIsCaught(t *testing.T) {
 	}
 	tree, _ := discord.CommandTree(many)
 	equal(t, discordsim.CheckCommands(tree) != nil, true)
+}
+
+// The simulator refuses a tree that breaks a limit, so registering it is the check.
+func TestTheRealTreeHasRoomToGrow(t *testing.T) {
+	k := offline(t, discordsim.Options{})
+	k.inbox.commands = command.Menu()
+	for i := range 10 {
+		k.inbox.commands = append(k.inbox.commands, chat.Command{Name: fmt.Sprint("new", i), Help: strings.Repeat("h", 100), Options: commands[0].Options})
+	}
+	k.run()
+	k.sync()
+	for path, want := range map[string]string{"help": "help", "admin stop": "admin stop", "admin new9": "new9"} {
+		k.sim.Command(t, author, general, room.Command{Action: path})
+		equal(t, k.next().Input.(chat.Filled).Command, want)
+	}
 }
 
 func TestFormTakesTheText(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"ompbot/bot/chat"
 	"ompbot/bot/markdown"
@@ -208,20 +207,6 @@ func auditLine(e core.AuditEntry) chat.Text {
 		asked = plain("asked by " + e.Requester.Name)
 	}
 	return dotted(moment(e.At), run(plain(e.Action+" "), bold(e.Outcome)), words("%s", e.Actor.Name), asked, mono(e.Subject), mono(core.Line(visible(core.Head(e.Detail, 200)), 80)))
-}
-
-func (p *page) schedule(s action.Scheduled) {
-	zone, _ := time.LoadLocation(s.Zone) // it was checked when the schedule was added
-	var next []string
-	for _, at := range s.Upcoming {
-		next = append(next, at.Std().In(zone).Format("Mon 2 Jan 15:04"))
-	}
-	runs := plain("Next: " + strings.Join(next, ", "))
-	if s.Paused {
-		runs = words("Paused after %s. `/omp schedule run %s` lifts that.", count(s.Failures, "failure"), s.ID)
-	}
-	p.say(dotted(mono(s.ID), bold(s.When), plain(s.Zone), plain("by "+cmp.Or(s.Creator.Name, "the config"))), runs)
-	p.quote(s.Title)
 }
 
 func (p *page) help(help *action.Help) {

@@ -40,7 +40,12 @@ func (d *Dispatcher) addTask(ctx context.Context, caller Caller, args taskArgs) 
 	if _, err := d.order(ctx, caller, args.Task); err != nil {
 		return nil, err
 	}
-	args.Prompt = d.Policy.Redactor.Text(args.Prompt)
+	if d.Policy.Redactor.Text(args.Prompt) != args.Prompt {
+		return nil, core.Errorf(core.Invalid, "The task holds what looks like a secret, and a schedule would store it. Give it to workers through `omp.env`, and name the variable.")
+	}
+	if prompt, err := caller.enrich(ctx, core.Prompt{Text: args.Prompt}); err != nil || len(prompt.Files) > 0 {
+		return nil, cmp.Or(err, core.Errorf(core.Invalid, "A schedule keeps no attachments. Put the file in the workspace, and name it in the task."))
+	}
 	task, err := json.Marshal(args.Task)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -89,6 +90,12 @@ func (c *Clock) round(ctx context.Context, starter Starter, runs *sync.WaitGroup
 	defer c.mu.Unlock()
 	schedules, err := c.store.Schedules(ctx, "")
 	sleep, now := glance, core.Now()
+	// A schedule that has moved on is looked at again at once, and one that could not, after a while.
+	moved := func(fault error) {
+		if err = errors.Join(err, fault); fault == nil {
+			sleep = 0
+		}
+	}
 	for _, s := range schedules {
 		if c.starting[s.ID] {
 			continue
@@ -102,13 +109,12 @@ func (c *Clock) round(ctx context.Context, starter Starter, runs *sync.WaitGroup
 		case s.Next > now:
 			sleep = min(sleep, s.Next.Sub(now))
 		case s.IsDigest():
-			err = c.postDigest(ctx, core.Place{Conversation: s.Conversation}, &s)
-			sleep = min(sleep, max(s.Next.Sub(now), time.Second))
+			moved(c.postDigest(ctx, s))
 		case s.Running == "":
 			c.starting[s.ID] = true
 			runs.Go(func() { c.fire(ctx, starter, s) })
 		case c.busy(ctx, s.Running):
-			err = c.skip(ctx, s)
+			moved(c.skip(ctx, s))
 		}
 	}
 	return sleep, err
@@ -140,12 +146,11 @@ func advance(s *core.Schedule) (late core.Time) {
 func (c *Clock) skip(ctx context.Context, s core.Schedule) error {
 	advance(&s)
 	c.log.Info("skipped a scheduled task whose last run has not ended", "schedule", s.ID, "session", s.Running)
-	defer c.poke()
 	return c.store.Commit(ctx, core.Change{Schedules: []core.Schedule{s}})
 }
 
 func (c *Clock) fire(ctx context.Context, starter Starter, s core.Schedule) {
-	note := fmt.Sprintf("Scheduled: `%s` (`%s`).", s.When, s.ID)
+	due, note := s.Next, fmt.Sprintf("Scheduled: `%s` (`%s`).", s.When, s.ID)
 	if late := advance(&s); late != 0 {
 		zone, _ := time.LoadLocation(s.Zone) // it was checked when the schedule was added
 		note += " Late: it was due " + late.Std().In(zone).Format("Mon 2 Jan 15:04 MST") + "."
@@ -154,13 +159,15 @@ func (c *Clock) fire(ctx context.Context, starter Starter, s core.Schedule) {
 	switch code := core.CodeOf(err); {
 	case err == nil || ctx.Err() != nil:
 	case code == core.Internal:
-		c.log.Error("start a scheduled task", "schedule", s.ID, "error", err)
-		pause(ctx) // it is still due, and is tried again
+		c.log.Warn("a scheduled task could not start, and will be tried again", "schedule", s.ID, "error", err)
 	default:
 		c.count(ctx, s.ID, func(stored *core.Schedule) (failed bool, why string) {
 			stored.Next = s.Next
 			return true, err.Error()
 		})
+	}
+	if stored, err := c.find(ctx, "", s.ID); err == nil && stored.Next == due {
+		pause(ctx) // the platform is down or the disk is full, so it is still due
 	}
 	c.mu.Lock()
 	delete(c.starting, s.ID)
@@ -193,11 +200,7 @@ func (c *Clock) follow(ctx context.Context, s core.Schedule) {
 // count updates a schedule after a run, and tells its conversation of what no card shows.
 func (c *Clock) count(ctx context.Context, id core.ScheduleID, outcome func(*core.Schedule) (failed bool, why string)) {
 	err := c.update(ctx, "", id, func(s *core.Schedule) (news []core.News, _ error) {
-		tell := func(notice core.Notice) {
-			news = append(news, core.News{
-				Key: core.NewID[string]("note-"), Kind: core.NoticeNews, Place: core.Place{Conversation: s.Conversation}, Notice: &notice,
-			})
-		}
+		tell := func(notice core.Notice) { news = append(news, notice.In(core.Place{Conversation: s.Conversation})) }
 		failed, why := outcome(s)
 		if failed {
 			s.Failures++

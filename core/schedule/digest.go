@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"ompbot/core"
 )
@@ -22,13 +23,14 @@ func (c *Clock) Digest(ctx context.Context, to core.Place) (core.Digest, error) 
 }
 
 // postDigest runs a scheduled digest, and advances the schedule.
-func (c *Clock) postDigest(ctx context.Context, to core.Place, s *core.Schedule) error {
+func (c *Clock) postDigest(ctx context.Context, s core.Schedule) error {
+	to := core.Place{Conversation: s.Conversation}
 	digest, err := c.take(ctx, to.Conversation)
 	if err != nil {
 		return err
 	}
-	digest.Due = advance(s)
-	change := core.Change{Schedules: []core.Schedule{*s}}
+	digest.Due = advance(&s)
+	change := core.Change{Schedules: []core.Schedule{s}}
 	if !digest.Empty() {
 		change.News = []core.News{digestNews(to, digest)}
 	}
@@ -44,7 +46,8 @@ func (c *Clock) take(ctx context.Context, in core.Conversation) (core.Digest, er
 	if err != nil {
 		return digest, fmt.Errorf("compute a digest: %w", err)
 	}
-	for _, live := range c.board.Live(in) {
+	// The oldest come first, since they have waited longest or may be stuck.
+	for _, live := range slices.Backward(c.board.Live(in)) {
 		section := &digest.Running
 		switch {
 		case len(live.PendingApprovals) > 0:

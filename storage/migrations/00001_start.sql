@@ -107,6 +107,7 @@ CREATE TABLE digest_spend (
     model        TEXT NOT NULL,
     name         TEXT NOT NULL,
     tokens       INTEGER NOT NULL,
+    unpriced     INTEGER NOT NULL,
     cost         REAL NOT NULL,
     PRIMARY KEY (conversation, person, model)
 ) STRICT;
