@@ -86,7 +86,7 @@ linters:
 
         # Each SDK has one importing package.
         sql:
-          files: [$all, "!${config-path}/storage/**"]
+          files: [$all, "!${config-path}/storage/**", "!${config-path}/adapters/omp/home/**"] # which reads omp's own files
           deny:
             - {pkg: database/sql, desc: only storage speaks SQL}
             - {pkg: modernc.org/sqlite, desc: only storage speaks SQL}
@@ -104,7 +104,7 @@ linters:
           deny:
             - {pkg: github.com/modelcontextprotocol/go-sdk, desc: only adapters/mcp imports it}
         yaml:
-          files: [$all, "!${config-path}/adapters/config/**"]
+          files: [$all, "!${config-path}/adapters/config/**", "!${config-path}/adapters/omp/home/**"]
           deny:
             - {pkg: go.yaml.in/yaml, desc: only adapters/config imports it}
         acp:

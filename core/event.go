@@ -70,6 +70,9 @@ type Asked struct {
 // Withdrawn says that a request needs no answer any more, and that its call did not run.
 type Withdrawn struct{ Request RequestID }
 
+// Blocked says that the agent itself refused a call, for one of the deny rules that it was given.
+type Blocked struct{ Call Call }
+
 // Declined says that a question other than an approval was dismissed.
 type Declined struct{}
 
@@ -95,6 +98,7 @@ func (Planned) event()     {}
 func (Delegated) event()   {}
 func (Asked) event()       {}
 func (Withdrawn) event()   {}
+func (Blocked) event()     {}
 func (Declined) event()    {}
 func (Exited) event()      {}
 

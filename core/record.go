@@ -26,6 +26,8 @@ type Session struct {
 	// They are sent again if it is parked first.
 	Unread []Unread `json:"unread,omitempty"`
 	Review Review   `json:"review,omitzero"`
+	// Replayable says that it was parked before any call of the model's last message had ended.
+	Replayable bool `json:"replayable,omitempty"`
 	// Told counts its news, to give each a key of its own.
 	Told int `json:"told"`
 }

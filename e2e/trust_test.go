@@ -158,7 +158,7 @@ func TestTwoPeopleOvernight(t *testing.T) {
 	}
 	call.Use(scripted.Bash("git tag later"))
 	request = s.Asks("git tag later")
-	s.CardShows("parked", "git tag later")
+	s.CardShows("parked", "✓ bash git tag overnight")
 	s.Click(request, "Deny")
 	call = s.Next()
 	heard(t, call, "denied")

@@ -91,6 +91,9 @@ func (c *conversation) toolEnded(f *frame) {
 	if i < 0 {
 		return
 	}
+	if call := c.calls[i]; f.IsError && !call.decided && strings.Contains(f.Result.Content.text(), "Blocked by bash pattern") {
+		c.emit(core.Blocked{Call: call.describe(c.dir)})
+	}
 	c.calls = slices.Delete(c.calls, i, i+1)
 	c.match()
 	c.emit(core.ToolEnded{ID: f.ToolCallID, Failed: f.IsError})

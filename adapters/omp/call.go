@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -24,7 +25,8 @@ func describeAll(calls []*toolCall, dir string) core.Call {
 	}}}
 	for i, call := range calls {
 		one := call.describe(dir)
-		all.Delegates = one.Delegates
+		all.Delegates, all.LocalEdit = one.Delegates, one.LocalEdit && (i == 0 || all.LocalEdit)
+		all.Shell = strings.TrimSpace(all.Shell + "\n" + one.Shell) // not plain, so a rule can only deny it
 		for _, argument := range one.Arguments {
 			argument.Name = fmt.Sprintf("call %d: %s", i+1, argument.Name)
 			all.Arguments = append(all.Arguments, argument)
@@ -59,7 +61,56 @@ func (t *toolCall) describe(dir string) core.Call {
 		list.takeTasks()
 	}
 	list.takeRest("")
-	return core.Call{Tool: t.name, Intent: t.intent, Arguments: list.shown, Delegates: t.name == "task"}
+	call := core.Call{Tool: t.name, Intent: t.intent, Arguments: list.shown, Delegates: t.name == "task"}
+	if t.name == "bash" {
+		call.Shell, call.Plain = stringOf(t.args["command"]), t.plain(dir)
+	}
+	paths := t.written()
+	call.LocalEdit = len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return !sandbox.Ordinary(dir, path) })
+	return call
+}
+
+// plain reports whether a command runs with the worker's own directory and environment.
+func (t *toolCall) plain(dir string) bool {
+	for name, value := range t.args {
+		switch {
+		case name == "i", name == "command", name == "timeout":
+		case slices.Contains([]string{"null", "false", `""`, "{}"}, string(value)): // some models fill in every argument
+		case name == "cwd" && (stringOf(value) == dir || stringOf(value) == "."):
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+var (
+	patchFile = regexp.MustCompile(`^(?:\[([^\[\]#]+)#[0-9A-Fa-f]{4}\]|\*\*\* (?:Add File|Update File|Move to): (.+))$`)
+	patchBody = regexp.MustCompile(`^(?:\+|-|@@|PUT |CUT |$|\*\*\* (?:Begin Patch|End Patch|End of File)$)`)
+	// omp forgives a header its indent, so such a line of context may be none.
+	patchDoubt = regexp.MustCompile(`^\s*(?:\*\*\*|MV\b|REM\b|\[.*#)`)
+)
+
+// written lists all the files that a write or an edit can change, or none when that is not certain.
+func (t *toolCall) written() (paths []string) {
+	input, patched := t.args["input"]
+	switch path := stringOf(t.args["path"]); {
+	case t.name == "write", t.name == "edit" && !patched && t.args["edits"] == nil:
+		return []string{path}
+	case t.name != "edit" || path != "":
+		return nil
+	}
+	for row := range strings.SplitSeq(stringOf(input), "\n") {
+		switch file := patchFile.FindStringSubmatch(row); {
+		case strings.Contains(row, "\r"):
+			return nil
+		case file != nil:
+			paths = append(paths, file[1]+file[2])
+		case !patchBody.MatchString(row) && (row[0] != ' ' || patchDoubt.MatchString(row)):
+			return nil
+		}
+	}
+	return paths
 }
 
 // argumentList moves arguments from left to shown.

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"ompbot/adapters/omp/history"
+	"ompbot/adapters/omp/home"
 	"ompbot/adapters/process"
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -40,7 +42,11 @@ type Options struct {
 	// SessionDir is the parent of the sessions' directories, or OwnSessionDir.
 	// The default is "sessions" in DataDir.
 	SessionDir string
-	Log        *slog.Logger
+	// Box confines the workers, unless it is nil.
+	Box *sandbox.Box
+	// Learn, if set, is told the keys in omp's own files and logins, so that they can be masked.
+	Learn func(...core.Secret)
+	Log   *slog.Logger
 }
 
 // Engine implements core.Engine.
@@ -54,6 +60,12 @@ type Engine struct {
 	log         *slog.Logger
 	patience    time.Duration // how long a worker may take to answer
 
+	box      *sandbox.Box
+	operator home.Operator
+	proxy    *home.Proxy
+	learn    func(...core.Secret)
+
+	seed     *cache[home.Seed]
 	settings *cache[settings]
 	catalog  *cache[[]core.Model]
 
@@ -76,7 +88,14 @@ func New(options Options) *Engine {
 		ownSessions: options.SessionDir == OwnSessionDir,
 		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		patience:    replyTimeout,
+		box:         options.Box,
+		learn:       options.Learn,
 	}
+	if e.learn == nil {
+		e.learn = func(...core.Secret) {}
+	}
+	e.operator = operatorOf(e.env, options.ExtraEnv, e.owner)
+	e.seed, e.proxy = newCache(e.operator.Read), home.NewProxy(e.operator, e.learn)
 	if options.SessionDir != "" && !e.ownSessions {
 		e.sessions, _ = filepath.Abs(options.SessionDir)
 	}
@@ -97,22 +116,26 @@ func (e *Engine) Sweep() error {
 			_ = os.Remove(filepath.Join(e.sessions, entry.Name())) // fails unless it is empty
 		}
 	}
-	return os.RemoveAll(e.launches)
+	return sandbox.Clear(e.launches)
 }
 
-// Warm reads the operator's settings and the catalog, so that the first start need not.
+// Warm reads the operator's settings, keys and catalog, so that the first start need not.
 func (e *Engine) Warm(ctx context.Context) error {
 	if _, err := e.operatorSettings(ctx); err != nil {
+		return err
+	}
+	if _, _, err := e.keys(ctx); err != nil {
 		return err
 	}
 	_, err := e.Models(ctx)
 	return err
 }
 
-// Close stops a refresh of the catalog, and waits for it. It leaves workers alone.
+// Close stops the auth broker and a refresh of the catalog, and waits for them. It leaves workers alone.
 // Call it once nothing else uses the engine.
 func (e *Engine) Close() {
 	e.end()
+	e.proxy.Close()
 	e.background.Wait()
 }
 
@@ -127,7 +150,7 @@ func (e *Engine) History(ctx context.Context, dir string) ([]core.Stored, error)
 	if _, err := e.program(); err != nil {
 		return nil, err
 	}
-	return history.List(ctx, e.agentDir(), e.home(), dir)
+	return history.List(ctx, e.operator.AgentDir, e.operator.Home, dir)
 }
 
 // Inspect implements core.Engine.
@@ -146,15 +169,16 @@ func (e *Engine) program() (string, error) {
 	return path, nil
 }
 
-func (e *Engine) home() string { return process.Getenv(e.env, "HOME") }
-
-// agentDir is where omp keeps the operator's settings.
-func (e *Engine) agentDir() string {
-	root := filepath.Join(e.home(), cmp.Or(process.Getenv(e.env, "PI_CONFIG_DIR"), ".omp"))
-	if profile := process.Getenv(e.env, "OMP_PROFILE"); profile != "" && profile != "default" {
-		return filepath.Join(root, "profiles", profile, "agent")
+// operatorOf finds the operator's settings where omp would.
+func operatorOf(env, extra []string, owner process.Owner) home.Operator {
+	o := home.Operator{Home: process.Getenv(env, "HOME"), Env: env, Extra: extra, Owner: owner}
+	o.Root = filepath.Join(o.Home, cmp.Or(process.Getenv(env, "PI_CONFIG_DIR"), ".omp"))
+	o.AgentDir = cmp.Or(process.Getenv(env, "PI_CODING_AGENT_DIR"), filepath.Join(o.Root, "agent"))
+	if profile := process.Getenv(env, "OMP_PROFILE"); profile != "" && profile != "default" {
+		o.Root = filepath.Join(o.Root, "profiles", profile)
+		o.AgentDir = filepath.Join(o.Root, "agent")
 	}
-	return cmp.Or(process.Getenv(e.env, "PI_CODING_AGENT_DIR"), filepath.Join(root, "agent"))
+	return o
 }
 
 // scratch makes a directory for omp to start in. Bun runs the bunfig.toml and loads the

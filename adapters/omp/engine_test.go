@@ -68,7 +68,7 @@ func TestFingerprintFollowsInstructionsAndSettings(t *testing.T) {
 	}
 	equal(t, []bool{
 		changes(dir, "main.go"), changes(dir, "AGENTS.md"), changes(parent, "AGENTS.md"),
-		changes(dir, ".agents/skills/a/SKILL.md"), changes(e.agentDir(), "config.yml"),
+		changes(dir, ".agents/skills/a/SKILL.md"), changes(e.operator.AgentDir, "config.yml"),
 	}, []bool{false, true, true, true, true})
 }
 
@@ -118,7 +118,7 @@ func TestCatalogLoadsOnceAndRefreshesBehindTheScenes(t *testing.T) {
 		equal(t, []int{edition(), edition()}, []int{1, 1})
 		e.background.Wait()
 		equal(t, edition(), 2)
-		writeFiles(t, e.agentDir(), map[string]string{"models.yml": "changed"})
+		writeFiles(t, e.operator.AgentDir, map[string]string{"models.yml": "changed"})
 		equal(t, edition(), 3)
 	})
 }

@@ -32,7 +32,7 @@ func (e *Engine) Fingerprint(dir string) (string, error) {
 	sum := sha256.New()
 	fmt.Fprint(sum, stamp)
 	for _, name := range []string{"SYSTEM.md", "APPEND_SYSTEM.md", "agents"} {
-		describeTree(sum, filepath.Join(e.agentDir(), name))
+		describeTree(sum, filepath.Join(e.operator.AgentDir, name))
 	}
 	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
 		for name := range strings.FieldsSeq(instructionPaths) {
@@ -50,9 +50,9 @@ func (e *Engine) stamp() (string, error) {
 	}
 	var stamp strings.Builder
 	describeFile(&stamp, program)
-	describeFile(&stamp, filepath.Join(e.home(), ".env"))
+	describeFile(&stamp, filepath.Join(e.operator.Home, ".env"))
 	for name := range strings.FieldsSeq(operatorFiles) {
-		describeFile(&stamp, filepath.Join(e.agentDir(), name))
+		describeFile(&stamp, filepath.Join(e.operator.AgentDir, name))
 	}
 	return stamp.String(), nil
 }

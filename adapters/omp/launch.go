@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"ompbot/adapters/process"
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -54,11 +55,6 @@ func (e *Engine) spawn(ctx context.Context, launch core.Launch) (_ *worker, err 
 	if err != nil {
 		return nil, err
 	}
-	if launch.Resume != nil {
-		if err := prepareResume(*launch.Resume, launch.Dir); err != nil {
-			return nil, err
-		}
-	}
 	place, err := e.makePlace(launch)
 	defer func() {
 		if err != nil {
@@ -68,11 +64,20 @@ func (e *Engine) spawn(ctx context.Context, launch core.Launch) (_ *worker, err 
 	if err != nil {
 		return nil, fmt.Errorf("prepare omp's directories: %w", err)
 	}
+	if launch.Resume != nil {
+		if launch.Resume, err = e.reopen(*launch.Resume, place); err != nil {
+			return nil, err
+		}
+	}
 	args, err := e.arguments(launch, operator, place)
 	if err != nil {
 		return nil, fmt.Errorf("write omp's settings: %w", err)
 	}
-	child, err := process.Start(process.Spec{Owner: e.owner, Dir: place.scratch, Argv: append([]string{program}, args...), Env: e.env})
+	spec, err := e.confine(ctx, process.Spec{Owner: e.owner, Dir: place.scratch, Argv: append([]string{program}, args...), Env: e.env}, launch, place)
+	if err != nil {
+		return nil, err
+	}
+	child, err := process.Start(spec)
 	if err != nil {
 		return nil, core.Errorf(core.Unavailable, "omp could not start: %s", clean(err.Error()))
 	}
@@ -109,26 +114,33 @@ type place struct {
 	work    string
 	scratch string // where omp starts; goes with the process
 	session string // holds the session file and attachments; may not exist yet
-	made    bool   // session was made for this worker
+	made    bool   // session was made for this worker, and holds no session
 }
 
 func (e *Engine) makePlace(launch core.Launch) (p place, err error) {
 	p = place{work: launch.Dir, session: filepath.Join(e.sessions, string(launch.ID))}
-	if p.scratch, err = e.scratch(); err != nil || launch.Resume != nil || e.ownSessions {
+	if p.scratch, err = e.scratch(); err != nil {
 		return p, err
+	}
+	if stored := launch.Resume; stored != nil && filepath.Dir(filepath.Dir(stored.File)) == e.sessions {
+		p.session = filepath.Dir(stored.File)
+		return p, nil
+	}
+	if e.box == nil && (launch.Resume != nil || e.ownSessions) {
+		return p, nil
 	}
 	if err = os.MkdirAll(e.sessions, 0o700); err != nil {
 		return p, err
 	}
 	err = os.Mkdir(p.session, 0o700)
-	if p.made = err == nil; errors.Is(err, fs.ErrExist) {
+	if p.made = err == nil && launch.Resume == nil; errors.Is(err, fs.ErrExist) {
 		err = nil
 	}
 	return p, err
 }
 
 func (p place) tidy(prompted bool) {
-	_ = os.RemoveAll(p.scratch)
+	_ = sandbox.Clear(p.scratch)
 	if p.made && !prompted {
 		_ = os.RemoveAll(p.session)
 	}

@@ -35,7 +35,7 @@ func promptCommand(prompt core.Prompt, sessionDir string) (command, error) {
 			cmd.Images = append(cmd.Images, image{Type: "image", MimeType: file.MediaType, Data: file.Data})
 			continue
 		}
-		path, err := saveAttachment(file, filepath.Join(sessionDir, "attachments"))
+		path, err := saveAttachment(file, sessionDir)
 		if err != nil {
 			return command{}, err
 		}
@@ -49,18 +49,20 @@ func promptCommand(prompt core.Prompt, sessionDir string) (command, error) {
 	return cmd, nil
 }
 
-func saveAttachment(file core.File, parent string) (string, error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+// saveAttachment stays inside sessionDir, whatever links the worker has put there.
+func saveAttachment(file core.File, sessionDir string) (string, error) {
+	if err := os.MkdirAll(sessionDir, 0o700); err != nil {
 		return "", err
 	}
-	dir, err := os.MkdirTemp(parent, "")
+	root, err := os.OpenRoot(sessionDir)
 	if err != nil {
 		return "", err
 	}
+	defer root.Close()
 	name := unsafeName.ReplaceAllString(filepath.Base(file.Name), "_")
 	name = strings.TrimLeft(name[max(len(name)-100, 0):], ".-")
-	path := filepath.Join(dir, cmp.Or(name, "file"))
-	return path, os.WriteFile(path, file.Data, 0o600)
+	path := filepath.Join("attachments", core.NewID[string](""), cmp.Or(name, "file"))
+	return filepath.Join(sessionDir, path), cmp.Or(root.MkdirAll(filepath.Dir(path), 0o700), root.WriteFile(path, file.Data, 0o600))
 }
 
 // disarm keeps text from being a command to omp. A leading "/" would run one of its own

@@ -21,14 +21,33 @@ var (
 	errOtherSession = core.Errorf(core.Conflict, "That session's file is damaged or holds another session, so it cannot be resumed. Start a new session.")
 )
 
+// reopen returns the session that omp is to be given.
+func (e *Engine) reopen(stored core.Stored, p place) (_ *core.Stored, err error) {
+	if e.box != nil && filepath.Dir(stored.File) != p.session {
+		if stored, err = copySession(stored, p.session); err != nil {
+			return nil, err
+		}
+	}
+	return &stored, prepareResume(stored, p.work)
+}
+
+// openSession follows no link that a worker has left in its file's place.
+func openSession(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil || !filepath.IsAbs(path) {
+		file.Close()
+		return nil, errNoSession
+	}
+	return file, nil
+}
+
 // prepareResume makes sure that omp will open the session, and in dir. Given a missing file,
 // omp would start an empty session. It also works wherever the file's header says,
 // whatever its flags say, so a header that names another directory is rewritten.
 func prepareResume(stored core.Stored, dir string) error {
-	file, err := os.OpenFile(stored.File, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil || !filepath.IsAbs(stored.File) {
-		file.Close()
-		return errNoSession
+	file, err := openSession(stored.File)
+	if err != nil {
+		return err
 	}
 	defer file.Close()
 

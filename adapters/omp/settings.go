@@ -35,7 +35,7 @@ var fixedSettings = map[string]any{
 	"tools.xdev": false, "dev.autoqa": false,
 	// A message is only a message, in a session of our choosing.
 	"magicKeywords.enabled": false, "skills.enableSkillCommands": false, "autoResume": false,
-	"plan.defaultOnStartup": false, "collab.autoStart": "off", "followUpMode": "one-at-a-time",
+	"plan.defaultOnStartup": false, "collab.autoStart": "off", "followUpMode": "one-at-a-time", "steeringMode": "all",
 }
 
 // codeProviders are the sources from which omp would load a repository's tools, plugins and hosts.
@@ -52,6 +52,7 @@ type settings struct {
 	pinned   map[string]json.RawMessage
 	mode     core.ApprovalMode
 	rules    map[string]any
+	patterns []json.RawMessage
 	disabled []string
 }
 
@@ -74,7 +75,7 @@ func (e *Engine) operatorSettings(ctx context.Context) (settings, error) {
 // setAside names a broken config file that omp has moved away and nobody has replaced.
 // omp complains of it only once, and then runs without the rules in it.
 func (e *Engine) setAside() (name string) {
-	entries, _ := os.ReadDir(e.agentDir())
+	entries, _ := os.ReadDir(e.operator.AgentDir)
 	for _, entry := range entries {
 		switch original, _, broken := strings.Cut(entry.Name(), ".broken-"); {
 		case original != "config.yml" && original != "config.yaml":
@@ -103,7 +104,7 @@ func parseSettings(output []byte) (settings, error) {
 	s := settings{pinned: map[string]json.RawMessage{}}
 	read := func(key string, into any) bool { return json.Unmarshal(all[key].Value, into) == nil }
 	if json.Unmarshal(output, &all) != nil || !read("tools.approvalMode", &s.mode) || !read("tools.approval", &s.rules) ||
-		!read("disabledProviders", &s.disabled) || !read("bash.patterns", new([]json.RawMessage)) {
+		!read("disabledProviders", &s.disabled) || !read("bash.patterns", &s.patterns) {
 		return settings{}, core.Errorf(core.Unavailable,
 			"omp's own approval rules could not be read, so nothing was started. Check `omp config list --json` on the bot's machine.")
 	}
@@ -161,6 +162,7 @@ func (s settings) overlay(launch core.Launch) ([]byte, error) {
 	flat["tools.approval"] = rules
 	flat["tools.approvalMode"] = s.approvalMode(launch.Mode)
 	flat["disabledProviders"] = slices.Concat(s.disabled, codeProviders)
+	flat["bash.patterns"] = append(denyPatterns(launch.Deny), s.patterns...) // the first that matches decides
 	if !launch.Web {
 		flat["fetch.enabled"], flat["web_search.enabled"], flat["browser.enabled"] = false, false, false
 	}
@@ -169,6 +171,37 @@ func (s settings) overlay(launch core.Launch) ([]byte, error) {
 		flat["retry.fallbackChains"] = fallbackChains(launch.Settings.Model, launch.Role.Fallbacks)
 	}
 	return json.Marshal(nest(flat))
+}
+
+// denyPatterns put deny rules in omp's terms, so that they hold where omp asks nobody.
+func denyPatterns(rules []string) []json.RawMessage {
+	patterns := []json.RawMessage{}
+	for _, rule := range rules {
+		words := strings.Fields(rule)
+		forms := []string{words[0], "*/" + words[0]}
+		for i, word := range words[1:] {
+			gaps := []string{" "}
+			if strings.HasPrefix(word, "-") && i < 4 {
+				gaps = append(gaps, " * ")
+			} else if i == 0 {
+				gaps = append(gaps, " -* ") // options before a subcommand
+			}
+			var longer []string
+			for _, form := range forms {
+				for _, gap := range gaps {
+					longer = append(longer, form+gap+word)
+				}
+			}
+			forms = longer
+		}
+		for _, form := range forms {
+			for _, match := range []string{form, form + " *"} {
+				pattern, _ := json.Marshal(map[string]string{"match": match, "approval": "deny"})
+				patterns = append(patterns, pattern)
+			}
+		}
+	}
+	return patterns
 }
 
 func fallbackChains(model string, fallbacks []string) map[string][]string {

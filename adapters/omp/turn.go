@@ -23,6 +23,7 @@ type turn struct {
 	lastPrompt string           // the id of the last message that omp accepted
 	overdue    <-chan time.Time // set while the turn waits for a run to begin
 	runs       int              // how many have begun
+	replaying  func(result)     // ends a replay when its run begins
 
 	retryAt  time.Time // omp looks idle until then
 	activity string
@@ -74,6 +75,25 @@ func (c *conversation) send(cmd command, done func(result)) {
 	if redirect {
 		c.dismissDialogs()
 	}
+}
+
+// replay has omp raise the calls that were cancelled before it closed, with no model call.
+// It ends only once their run has begun, so that no later message starts one first.
+func (c *conversation) replay(fallback command, done func(result)) {
+	c.prompted = true
+	id, runs := c.newID(), c.runs
+	c.request(command{ID: id, Type: "prompt", Message: new("/retry")}, func(r result) {
+		var data frame
+		switch decode(r.data, &data); {
+		case r.err != nil || data.AgentInvoked != nil && !*data.AgentInvoked:
+			c.send(fallback, done)
+		case c.runs != runs:
+			done(r)
+		default:
+			c.accepted(id, r)
+			c.replaying = done
+		}
+	})
 }
 
 // startOver forgets the run that a redirect has aborted.
@@ -146,6 +166,10 @@ func (c *conversation) agentStarted() {
 		c.cancel(ignore)
 	default:
 		c.startTurn()
+	}
+	if c.replaying != nil {
+		c.replaying(result{})
+		c.replaying = nil
 	}
 }
 

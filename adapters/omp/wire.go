@@ -63,13 +63,18 @@ type frame struct {
 	ToolCallID, ToolName, Intent string
 	Args                         arguments
 	IsError                      bool
-	Result                       struct{ Details struct{ Phases []phase } }
+	Result                       toolResult
 
 	// Dialogs.
 	Method, Title, TargetID string
 	Options                 []string
 
 	Payload subagentPayload
+}
+
+type toolResult struct {
+	Content content
+	Details struct{ Phases []phase }
 }
 
 // wireError is a string, or an object with a message.

@@ -179,7 +179,11 @@ func (w *worker) Send(ctx context.Context, prompt core.Prompt) error {
 	if err != nil {
 		return core.Errorf(core.Rejected, "The attachments could not be saved, so the message was not sent: %s", clean(err.Error()))
 	}
-	_, err = w.do(ctx, func(c *conversation, done func(result)) { c.send(cmd, done) })
+	send := (*conversation).send
+	if prompt.Replay {
+		send = (*conversation).replay
+	}
+	_, err = w.do(ctx, func(c *conversation, done func(result)) { send(c, cmd, done) })
 	return err
 }
 

@@ -4,4 +4,8 @@ package process
 // under it, and one that does not exist is passed over. A fenced program has no capabilities
 // and can gain none. Where the kernel allows, it can neither signal nor connect to a
 // process outside.
-type Fence struct{ Read, Write []string }
+type Fence struct {
+	Read, Write []string
+	// List are directories in which only names can be read.
+	List []string
+}

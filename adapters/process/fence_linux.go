@@ -89,6 +89,9 @@ func (f *Fence) ruleset() (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	for _, path := range f.List {
+		err = cmp.Or(err, allow(ruleset, path, landlock.AccessFSReadDir))
+	}
 	for _, path := range f.Read {
 		err = cmp.Or(err, allow(ruleset, path, reading))
 	}

@@ -11,12 +11,14 @@ import (
 )
 
 // ownVariables would lead a program back to places that it cannot use.
-const ownVariables = `XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME GOBIN GIT_CONFIG_GLOBAL DENO_DIR UV_CACHE_DIR COREPACK_HOME
+const ownVariables = `XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME GOBIN GIT_CONFIG_GLOBAL DENO_DIR UV_CACHE_DIR COREPACK_HOME
 	BUN_RUNTIME_TRANSPILER_CACHE_PATH PI_CODING_AGENT_DIR PI_CONFIG_DIR OMP_PROFILE`
 
-// caches are shared by a workspace's workers, so that only the first build is slow.
+// caches are shared by a workspace's workers, so that only the first build is slow. XDG_CACHE_HOME is
+// not among them: agents load their own code from there, before anybody is asked.
 var caches = map[string]string{
-	"XDG_CACHE_HOME": "", "GOCACHE": "go-build", "GOMODCACHE": "go/pkg/mod", "GOPATH": "go", "npm_config_cache": "npm",
+	"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "YARN_CACHE_FOLDER": "yarn",
+	"GOCACHE": "go-build", "GOMODCACHE": "go/pkg/mod", "GOPATH": "go", "npm_config_cache": "npm",
 	"npm_config_store_dir": "pnpm", "BUN_INSTALL_CACHE_DIR": "bun", "CARGO_HOME": "cargo", "GRADLE_USER_HOME": "gradle",
 }
 

@@ -83,6 +83,16 @@ func (b *Box) installation(spec process.Spec) []string {
 	return []string{program, b.installedAt(filepath.Dir(program))}
 }
 
+// showPackages lets Bun find the node_modules among paths, for which it lists the directory above.
+func showPackages(fence *process.Fence, paths []string) {
+	for _, path := range paths {
+		if filepath.Base(path) == "node_modules" {
+			above := resolve(filepath.Dir(path))
+			fence.List, fence.Read = append(fence.List, above), append(fence.Read, filepath.Join(above, "package.json"))
+		}
+	}
+}
+
 // installedAt returns the installation that a directory of programs belongs to, or "".
 func (b *Box) installedAt(dir string) string {
 	if before, _, found := strings.Cut(dir+"/", "/node_modules/"); found {

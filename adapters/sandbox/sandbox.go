@@ -80,6 +80,7 @@ func (b *Box) Confine(spec process.Spec, cell Cell) (process.Spec, error) {
 		shared = append(shared, ws.Paths.Read...)
 	}
 	fence.Read = b.carve(shared)
+	showPackages(fence, b.installation(spec))
 	for _, path := range cell.Read {
 		fence.Read = append(fence.Read, b.carveOthers(b.real(path), cell.Workspace)...)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +59,9 @@ func (d doctorCommand) Run(ctx context.Context) error {
 		err = errors.New("git is not on PATH. Install it with your package manager.")
 	}
 	e.report("git", strings.TrimSpace(git), err)
-	m := newMachine(cfg, os.Environ(), quiet)
+	m := newMachine(cfg, os.Environ(), e.redactor, quiet)
 	defer m.engine.Close()
+	e.report("sandbox", cmp.Or(m.confined.warning(), "Landlock confines the workers"), m.confined.refusal)
 	e.checkEngine(ctx, m)
 	e.report("workspaces", fmt.Sprint(len(cfg.Workspaces), " usable"), m.checkWorkspaces(ctx)...)
 	if e.failed {

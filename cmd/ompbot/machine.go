@@ -12,7 +12,6 @@ import (
 	"ompbot/adapters/git"
 	"ompbot/adapters/omp"
 	"ompbot/adapters/process"
-	"ompbot/adapters/sandbox"
 	"ompbot/core"
 	"ompbot/core/agent"
 	"ompbot/core/host"
@@ -22,6 +21,7 @@ import (
 
 // machine is what workers run on.
 type machine struct {
+	confined  confinement
 	engine    *omp.Engine
 	engines   core.Engines
 	checkouts *git.Checkouts
@@ -30,14 +30,13 @@ type machine struct {
 }
 
 // newMachine touches nothing. Workers see the allowed part of environ.
-func newMachine(cfg config.Config, environ []string, log *slog.Logger) machine {
+func newMachine(cfg config.Config, environ []string, redactor redact.Redactor, log *slog.Logger) machine {
 	env := process.Environment(environ, cfg.OMP.Env)
-	var box *sandbox.Box
-	if !cfg.SandboxOff {
-		box, _ = sandbox.New(sandbox.Options{Env: env, DataDir: cfg.DataDir, Secrets: []string{cfg.File}, Workspaces: cfg.Workspaces})
-	}
+	confined := confine(cfg, env)
+	box := confined.box
 	engine := omp.New(omp.Options{
-		Command: cfg.OMP.Command, Environ: environ, ExtraEnv: cfg.OMP.Env, DataDir: cfg.DataDir, SessionDir: cfg.OMP.SessionDir, Log: log,
+		Command: cfg.OMP.Command, Environ: environ, ExtraEnv: cfg.OMP.Env, DataDir: cfg.DataDir, SessionDir: cfg.OMP.SessionDir,
+		Box: box, Learn: redactor.Learn, Log: log,
 	})
 	checkouts := git.New(git.Options{
 		Dir: filepath.Join(cfg.DataDir, "worktrees"), Env: env, Box: box, Owner: process.OwnerOf(cfg.DataDir),
@@ -49,7 +48,7 @@ func newMachine(cfg config.Config, environ []string, log *slog.Logger) machine {
 	}
 	engines := newEngines(cfg, environ, box, engine, log)
 	h := host.New(engines, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
-	return machine{engine, engines, checkouts, h, &plan.Planner{
+	return machine{confined, engine, engines, checkouts, h, &plan.Planner{
 		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: h,
 	}}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"ompbot/adapters/config"
 	"ompbot/adapters/demo"
@@ -61,13 +62,16 @@ func serveDemo(ctx context.Context) error {
 func serve(ctx context.Context, cfg config.Config, environ []string, page web.Options) error {
 	redactor := newRedactor(cfg, environ)
 	log := newLog(redactor)
+	m := newMachine(cfg, environ, redactor, log)
+	defer m.engine.Close()
+	if m.confined.refusal != nil {
+		return m.confined.refusal
+	}
 	store, err := storage.Open(ctx, cfg.DataDir)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	m := newMachine(cfg, environ, log)
-	defer m.engine.Close()
 	if err := m.prepare(cfg); err != nil {
 		return err
 	}
@@ -75,6 +79,10 @@ func serve(ctx context.Context, cfg config.Config, environ []string, page web.Op
 		if models, err := m.engine.Models(ctx); err == nil && len(models) == 0 {
 			return errNoModel
 		}
+	}
+	if warning := m.confined.warning(); warning != "" {
+		log.Warn(warning)
+		page.Notice = strings.TrimSpace(page.Notice + " " + warning)
 	}
 	warn(ctx, cfg, m, log)
 	return assemble(cfg, store, m, redactor, page, log).run(ctx)

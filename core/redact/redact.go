@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"ompbot/core"
@@ -45,26 +46,63 @@ var (
 	privateKey    = regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:(?:\s|\\n)+[A-Za-z0-9+/=]{40,})+`)
 )
 
-// Redactor masks the values that it was given, and well-known token shapes.
-// The zero value knows only the shapes.
-type Redactor struct{ values []string }
+// maxLearnt bounds the values that are kept of those learnt after the start, such as refreshed logins.
+const maxLearnt = 256
+
+// Redactor masks the values that it was given, and well-known token shapes. The zero value
+// knows only the shapes. It is safe for concurrent use, and its copies share what it learns.
+type Redactor struct{ known *known }
+
+type known struct {
+	mu     sync.RWMutex
+	fixed  []string
+	learnt []string
+	// values holds both, with the longest first, so that a secret which holds another is masked whole.
+	values []string
+}
 
 // New returns a Redactor for these secrets.
 func New(secrets ...core.Secret) Redactor {
-	var values []string
+	r := Redactor{&known{}}
 	for _, secret := range secrets {
 		if value := secret.Reveal(); len(value) >= shortest {
-			values = append(values, value)
+			r.known.fixed = append(r.known.fixed, value)
 		}
 	}
-	// The longest go first, so that a secret which holds another is masked whole.
-	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return Redactor{values}
+	r.Learn()
+	return r
+}
+
+// Learn adds secrets to a Redactor that New made.
+func (r Redactor) Learn(secrets ...core.Secret) {
+	k := r.known
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, secret := range secrets {
+		if value := secret.Reveal(); len(value) >= shortest && !placeholder.MatchString(value) {
+			k.learnt = append(slices.DeleteFunc(k.learnt, func(old string) bool { return old == value }), value)
+		}
+	}
+	k.learnt = k.learnt[max(0, len(k.learnt)-maxLearnt):]
+	k.values = slices.Concat(k.fixed, k.learnt)
+	slices.SortFunc(k.values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+}
+
+// placeholder is the plain word that people give as the key of a local model, such as "lmstudio".
+var placeholder = regexp.MustCompile(`^[a-z]{1,12}$`)
+
+func (r Redactor) values() []string {
+	if r.known == nil {
+		return nil
+	}
+	r.known.mu.RLock()
+	defer r.known.mu.RUnlock()
+	return r.known.values
 }
 
 // Text masks a finished text.
 func (r Redactor) Text(text string) string {
-	for _, value := range r.values {
+	for _, value := range r.values() {
 		text = strings.ReplaceAll(text, value, Mark)
 	}
 	for _, shape := range shapes {
@@ -81,7 +119,7 @@ func (r Redactor) Text(text string) string {
 // ending that could grow into a known secret.
 func (r Redactor) Partial(text string) string {
 	text = strings.TrimRightFunc(r.Text(text), func(c rune) bool { return !unicode.IsSpace(c) })
-	for _, value := range r.values {
+	for _, value := range r.values() {
 		for n := min(len(value), len(text)); n > 0; n-- {
 			if strings.HasSuffix(text, value[:n]) {
 				text = text[:len(text)-n]

@@ -63,7 +63,8 @@ func (m *move) asked(event core.Asked, id core.ApprovalID, grants []core.Grant) 
 			m.deliver(&m.requests[earlier])
 		}
 	case verdict != core.Pending:
-		m.ruled(event.Request, approval, verdict, by)
+		m.ruled(approval, verdict, by)
+		m.answers = append(m.answers, answer{request: event.Request, approve: verdict == core.Approved})
 	default:
 		if prefix, ok := rules.Prefix(event.Call.Shell); ok && event.Call.Plain && prefix == m.policy.Redactor.Text(prefix) {
 			approval.Prefix = prefix
@@ -116,10 +117,18 @@ func (m *move) rule(call core.Call, grants []core.Grant) (core.Verdict, string) 
 	return core.Pending, ""
 }
 
-func (m *move) ruled(asker core.RequestID, approval core.Approval, verdict core.Verdict, by string) {
+// refused records a call that the agent has denied by itself.
+func (m *move) refused(call core.Call) {
+	by := "a deny rule"
+	if rule, ours := m.rules.Denies(call.Shell); ours {
+		by = "the rule `" + rule + "`"
+	}
+	m.ruled(core.Approval{Call: m.masked(call)}, core.Denied, by)
+}
+
+func (m *move) ruled(approval core.Approval, verdict core.Verdict, by string) {
 	approval.ID = ""
 	m.audit(approval, core.Person{Name: by}, string(verdict))
-	m.answers = append(m.answers, answer{request: asker, approve: verdict == core.Approved})
 	switch {
 	case verdict == core.Approved:
 		m.Approvals.Approved++

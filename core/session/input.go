@@ -61,7 +61,7 @@ func (in launched) apply(m *move) error {
 	if m.phase != launching {
 		return nil
 	}
-	m.phase = up
+	m.phase, m.Replayable = up, false
 	switch {
 	case in.prompted:
 		m.beginTurn()

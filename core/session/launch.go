@@ -31,6 +31,9 @@ func (r *runner) launch(ctx context.Context) {
 			r.ask(admitted{})
 		}
 		out := r.bringUp(ctx, session, booking, prompts)
+		if out.err != nil && ctx.Err() == nil {
+			r.log.Warn("a worker did not start", "session", session.ID, "error", out.err)
+		}
 		r.ask(out)
 		if first && session.ResumedFrom != "" && (out.started.Worker != nil || out.started.Worktree != nil) {
 			// The earlier session hands on its file and its worktree, now that this one has them.

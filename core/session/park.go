@@ -37,6 +37,9 @@ func (s *state) remindAt(r request) core.Time {
 
 // park sends the worker away and keeps its requests open.
 func (m *move) park() {
+	if m.phase == up {
+		m.Replayable = !m.mixed
+	}
 	m.phase = parking
 	for i := range m.requests {
 		m.requests[i].asker = ""
@@ -83,7 +86,7 @@ func (s *state) wakePrompts() []core.Prompt {
 		fmt.Fprintf(&text, "\n%s\nTool: %s\n%s\n", todo, r.Call.Tool, r.Call.Details())
 	}
 	text.WriteString("\nThen carry on with the task.")
-	prompts := []core.Prompt{{Text: text.String(), Mode: core.Steer, Replay: true}}
+	prompts := []core.Prompt{{Text: text.String(), Mode: core.Steer, Replay: s.Replayable}}
 	for _, unread := range s.Unread {
 		prompts = append(prompts, core.Prompt{Text: unread.Text, Mode: unread.Mode})
 	}

@@ -76,6 +76,8 @@ func (m *move) progress(in heard) {
 		m.asked(event, in.approval, in.grants)
 	case core.Withdrawn:
 		m.withdraw(event.Request)
+	case core.Blocked:
+		m.refused(event.Call)
 	case core.Declined:
 		m.DeclinedPrompts++
 	default:
@@ -140,6 +142,7 @@ func (m *move) exited(event core.Exited) {
 }
 
 func (m *move) spoke(event core.Spoke, unpriced bool) {
+	m.mixed = false
 	if unpriced {
 		event.Usage.Cost, event.Usage.Unpriced = 0, event.Usage.TotalTokens
 	}
@@ -174,6 +177,7 @@ func (m *move) toolEnded(event core.ToolEnded) {
 		return
 	}
 	tool := m.ActiveTools[i]
+	m.mixed = true
 	tool.Failed, tool.EndedAt = event.Failed, m.now
 	m.ActiveTools = slices.Delete(slices.Clone(m.ActiveTools), i, i+1)
 	m.RecentTools = last(maxTools, m.RecentTools, tool)

@@ -54,6 +54,8 @@ type state struct {
 	requests []request
 	// turn is set from TurnStarted to TurnEnded, and stays set while parked.
 	turn bool
+	// mixed says that a call of the model's last message has ended, so that they cannot all be replayed.
+	mixed bool
 	// sending counts messages on their way to the worker.
 	sending    int
 	draining   bool

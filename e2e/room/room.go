@@ -3,8 +3,10 @@
 package room
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -85,7 +87,11 @@ func (m Message) Has(parts ...string) bool {
 }
 
 // Patience is how long Await waits. It is long because tests share a small machine.
-const Patience = 90 * time.Second
+// The variable PATIENCE, such as "15s", makes a failing test end sooner.
+var Patience = func() time.Duration {
+	chosen, _ := time.ParseDuration(os.Getenv("PATIENCE"))
+	return cmp.Or(chosen, 90*time.Second)
+}()
 
 // Screen records every version of every message. The zero value is ready, and it is
 // safe for concurrent use.
