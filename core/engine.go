@@ -176,6 +176,8 @@ type Model struct {
 	Price *Price `json:"price"`
 	// Images says whether the model can look at pictures.
 	Images bool `json:"images"`
+	// Default marks the one that the operator has set the engine to use when none is named.
+	Default bool `json:"default,omitempty"`
 }
 
 // Price is in dollars per million tokens.

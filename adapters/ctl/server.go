@@ -81,9 +81,22 @@ func answer(result action.Result) update {
 			last.Output = []byte(printable(strings.ReplaceAll(said.Output, "\r\n", "\n")) + "\n")
 		}
 	default:
-		last.Output = []byte(view.Plain(newView().Blocks(result)) + "\n")
+		last.Output = []byte(described(result) + "\n")
 	}
 	return last
+}
+
+// described shows each session of a finished wait in full, since a terminal has no threads to read.
+func described(result action.Result) string {
+	many, ok := result.(*action.Sessions)
+	if !ok || !many.Waited {
+		return view.Plain(newView().Blocks(result))
+	}
+	parts := []string{view.Plain(newView().Blocks(result))}
+	for _, s := range many.Sessions {
+		parts = append(parts, view.Plain(newView().Blocks(&action.Status{Session: s})))
+	}
+	return strings.Join(parts, "\n\n")
 }
 
 func newView() view.View {
@@ -125,6 +138,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	out := json.NewEncoder(w)
 	// A terminal that has gone cancels the request, which ends only the waiting.
 	caller := action.Caller{Person: core.Person{ID: core.Operator, Name: string(core.Operator)}, Everywhere: true, Progress: func(sessions []core.Snapshot) {
+		if (core.Watch{}).Settled(sessions) {
+			return // the answer says it
+		}
 		_ = out.Encode(update{Progress: view.Plain(newView().Progress(sessions))})
 		_ = http.NewResponseController(w).Flush()
 	}}

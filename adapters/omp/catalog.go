@@ -47,7 +47,14 @@ func (e *Engine) readCatalog(ctx context.Context) ([]core.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseCatalog(output)
+	models, err := parseCatalog(output)
+	var roles struct{ Default string }
+	operator, _ := e.operatorSettings(ctx) // a start says why they cannot be read
+	_ = json.Unmarshal(operator.pinned["modelRoles"], &roles)
+	for i, model := range models {
+		models[i].Default = model.Selector == withoutThinking(roles.Default)
+	}
+	return models, err
 }
 
 func parseCatalog(output []byte) ([]core.Model, error) {

@@ -134,7 +134,7 @@ func TestLaunches(t *testing.T) {
 		}
 		models, _ := r.Models(t.Context())
 		equal(t, len(models), 3)
-		equal(t, models[0], core.Model{Selector: scripted.Big, Provider: "sim", Name: "Sim Big", ContextWindow: 200000, Price: &core.Price{Input: 3, Output: 15}, Images: true})
+		equal(t, models[0], core.Model{Selector: scripted.Big, Provider: "sim", Name: "Sim Big", ContextWindow: 200000, Price: &core.Price{Input: 3, Output: 15}, Images: true, Default: true})
 		equal(t, models[2].Selector == scripted.Free && models[2].Free(), true)
 		version, _ := r.Version(t.Context())
 		equal(t, version, "18.2.3")

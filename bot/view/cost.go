@@ -35,7 +35,7 @@ func (p *page) bars(title string, shares []action.Share, of int) {
 	var largest float64
 	var width int
 	for _, share := range shares {
-		largest, width = max(largest, share.Cost), max(width, min(utf8.RuneCountInString(visible(share.Name)), labelWidth))
+		largest, width = max(largest, share.Cost), max(width, utf8.RuneCountInString(label(share.Name)))
 	}
 	var rows []string
 	for _, share := range shares {
@@ -43,9 +43,18 @@ func (p *page) bars(title string, shares []action.Share, of int) {
 		if share.Cost > 0 {
 			length = max(1, int(math.Round(barWidth*share.Cost/largest)))
 		}
-		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", width, core.Tail(visible(share.Name), labelWidth), barWidth, strings.Repeat("█", length),
+		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", width, label(share.Name), barWidth, strings.Repeat("█", length),
 			price(core.Usage{Unpriced: share.Unpriced, Cost: share.Cost})))
 	}
 	p.say(dotted(bold(title), more(of-len(shares))))
 	p.code(strings.Join(rows, "\n"), "")
+}
+
+// label keeps the end of a name, which tells it from others, and a conversation's platform.
+func label(name string) string {
+	name = visible(name)
+	if platform, channel, ok := strings.Cut(name, ":"); ok && len(platform) < labelWidth/2 {
+		return platform + ":" + core.Tail(channel, labelWidth-len(platform)-1)
+	}
+	return core.Tail(name, labelWidth)
 }

@@ -34,7 +34,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	cli := kong.Parse(&commands{}, kong.Name("ompbot"), kong.Description("Runs coding agents from chat."),
-		kong.UsageOnError(), kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.UsageOnError(), kong.Exit(func(status int) { os.Exit(min(status, 2)) }), kong.BindTo(ctx, (*context.Context)(nil)))
 	err := cli.Run()
 	if status, reported := errors.AsType[exitError](err); reported {
 		os.Exit(int(status))

@@ -63,15 +63,19 @@ func offered(catalog []core.Model, name string) (selector string, ok bool) {
 	return catalog[i].Selector, true
 }
 
-// chain lists those of an agent's models that are available, and then the workspace's.
+// chain lists those of an agent's models that are available, and then the workspace's, or else the engine's own.
 func (p *Planner) chain(ctx context.Context, as agent.Agent, request host.Request) ([]string, error) {
 	engine, err := p.Engine(request)
 	if err != nil || !engine.Abilities().Models {
 		return nil, err
 	}
 	catalog, err := engine.Models(ctx)
+	last := request.Launch.Settings.Model
+	if i := slices.IndexFunc(catalog, func(m core.Model) bool { return m.Default }); last == "" && i >= 0 {
+		last = catalog[i].Selector
+	}
 	var chain []string
-	for _, name := range append(slices.Clone(as.Models), request.Workspace.Model) {
+	for _, name := range append(slices.Clone(as.Models), last) {
 		if selector, ok := offered(catalog, name); ok && !slices.Contains(chain, selector) {
 			chain = append(chain, selector)
 		}
