@@ -3,8 +3,10 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"ompbot/core"
 	"ompbot/core/host"
@@ -76,6 +78,11 @@ func (s *Supervisor) Check(order Order) error { return s.host.Check(order.Reques
 // Start admits all the checked orders or none, and starts them side by side.
 func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, error) {
 	tickets, err := s.admit(orders)
+	// A sweep is brief, and runs at start-up, just as the replies that were missed come in.
+	for errors.Is(err, errSwept) && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+		tickets, err = s.admit(orders)
+	}
 	// The cards are stored one by one from here, so that they are posted in order.
 	for i, ticket := range tickets {
 		r, order := ticket.runner, orders[i]
@@ -201,11 +208,13 @@ func (o Order) paths() []string {
 	return wanted
 }
 
+var errSwept = core.Errorf(core.Busy, "Its worktree is being checked. Try again in a moment.")
+
 func (s *Supervisor) unclaimedLocked(order Order) error {
 	for _, path := range order.paths() {
 		switch holder := s.claims[path]; {
 		case holder == sweeper:
-			return core.Errorf(core.Busy, "Its worktree is being checked. Try again in a moment.")
+			return errSwept
 		case holder == "":
 		case s.runners[holder] != nil && s.runners[holder].conversation == order.Place.Conversation:
 			return core.Errorf(core.Conflict, "That session is already open as `%s`. Reply in its thread, or use `/omp send %[1]s`.", holder)
