@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"ompbot/adapters/scripted"
+	"ompbot/core"
 	"ompbot/e2e/discordsim"
 	"ompbot/e2e/rig"
 	"ompbot/e2e/room"
 	"ompbot/e2e/slacksim"
+	"ompbot/storage"
 )
 
 func chart(t *testing.T) room.File {
@@ -126,4 +129,44 @@ func settlesInAsides(t *testing.T, s rig.Session) {
 	}
 	call.Say("Added.")
 	s.Posted("Added.")
+}
+
+// TestALongThread has the stand-in for a worker, so it reads the prompt that the bot stored.
+func TestALongThread(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false"})
+	c, word := bot.Channel(t, "slack"), rig.Word()
+	bot.Slack.LoseEvents(true)
+	root := c.Room.Say(t, c.User, c.ID, "", "the root "+strings.Repeat("r", 20_000))
+	for i := range 260 {
+		c.Room.Say(t, c.User, c.ID, root, fmt.Sprintf("reply %d. %s", i, strings.Repeat("x", 1000)), room.File{Name: fmt.Sprint(i, ".txt"), Data: []byte("text")})
+	}
+	bot.Slack.LoseEvents(false)
+	mention := func(text string) func() { return func() { c.Room.Mention(t, c.As, c.ID, root, text) } }
+
+	stranger := c.By("USTRANGER")
+	stranger.Private(func() { c.Room.Mention(t, stranger.As, c.ID, root, "read this") }, "don't have access")
+	if reads := bot.Slack.Calls("conversations.replies"); reads > 0 {
+		t.Errorf("somebody without access made the bot read the thread, in %d calls", reads)
+	}
+	mend := bot.Slack.Fail(slacksim.Fault{Method: "conversations.replies", Kind: slacksim.Refusal, Code: "missing_scope", Times: -1})
+	c.Private(mention("never starts"), "could not be read, so nothing was started", "lacks the scope")
+	mend()
+	bot.Slack.Fail(slacksim.Fault{Method: "conversations.replies", Kind: slacksim.ServerError})
+	mention("sum up " + word)()
+	s := c.Session(word)
+	s.Posted("Echo")
+	bot.Slack.Fail(slacksim.Fault{Method: "conversations.replies", Kind: slacksim.Refusal, Code: "missing_scope", Times: -1})
+	mention("carry on")()
+	s.Posted("Echo", "could not be read just now")
+
+	bot.Stop(os.Interrupt)
+	whileStopped(t, bot, func(store *storage.Store) core.Change {
+		prompt, _, err := store.Texts(t.Context(), core.SessionID(s.SessionID))
+		inOrder(t, fenced(prompt), "the root", "r…", "messages are left out", "reply 258.", "reply 259.", "never starts")
+		if files := strings.Count(prompt, ": attached]"); err != nil || files != 5 || len(prompt) > 70_000 {
+			t.Errorf("the prompt has %d bytes and %d files: %v", len(prompt), files, err)
+		}
+		return core.Change{}
+	})
 }

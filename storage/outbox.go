@@ -35,6 +35,11 @@ func (s *Store) Backlog(ctx context.Context) (int, error) {
 	return one(collect(ctx, s, column[int], `SELECT count(*) FROM outbox WHERE stage = 'waiting'`))
 }
 
+// Refused counts the letters that a platform would not take in any form.
+func (s *Store) Refused(ctx context.Context) (int, error) {
+	return one(collect(ctx, s, column[int], `SELECT count(*) FROM outbox WHERE stage = 'refused'`))
+}
+
 // NextLetter returns a conversation's oldest waiting letter, or refuses with NotFound.
 func (s *Store) NextLetter(ctx context.Context, in core.Conversation) (courier.Letter, error) {
 	return one(collect(ctx, s, letter, selectLetters+`WHERE stage = 'waiting' AND conversation = ? ORDER BY seq LIMIT 1`, in))

@@ -34,6 +34,8 @@ type Options struct {
 	APIURL string
 	// StateDir keeps the count of recent log-ins, so that restarts cannot use up Discord's allowance.
 	StateDir string
+	// Channels are all the channel ids in the config. Check tries those that are Discord's.
+	Channels []string
 	Log      *slog.Logger
 }
 

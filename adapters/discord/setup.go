@@ -73,7 +73,27 @@ func (c *Client) Check(ctx context.Context) (problems []error) {
 			problems = append(problems, core.Errorf(core.Forbidden, "In the server %q the bot's role lacks %s. Invite it again with %s", s.Name, missing, inviteLink(app.ID)))
 		}
 	}
+	for _, id := range c.options.Channels {
+		if err := c.checkChannel(ctx, id); err != nil {
+			problems = append(problems, fmt.Errorf("Channel %s: %w", id, err))
+		}
+	}
 	return problems
+}
+
+func (c *Client) checkChannel(ctx context.Context, id string) error {
+	if !isID(id) {
+		return nil
+	}
+	var found channel
+	err := persist(ctx, callTimeout, func() (err error) {
+		found, err = c.channel(ctx, id)
+		return err
+	})
+	if err == nil && found.isThread() {
+		return core.Errorf(core.Invalid, "That is a thread, and a conversation is a whole channel. Use its channel, %s.", found.Parent)
+	}
+	return err
 }
 
 // Manifest is the portal's settings and the invite link. The link has the application's id

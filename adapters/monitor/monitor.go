@@ -21,10 +21,12 @@ import (
 // Sources are read at each request.
 type Sources struct {
 	// Checks say, by name, why the bot cannot do its work, or nil.
-	Checks  map[string]func(context.Context) error
-	Live    func() []core.Session
-	Backlog func(context.Context) (int, error)
-	Slots   int
+	Checks map[string]func(context.Context) error
+	Live   func() []core.Session
+	// Backlog and Refused count messages.
+	Backlog, Refused func(context.Context) (int, error)
+	Slots            int
+	Version          string
 }
 
 // Monitor is safe for concurrent use.
@@ -90,10 +92,14 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge("ompbot_pending_approvals", "Calls that wait for a person.", pending, nil)
 	gauge("ompbot_worker_slots", "How many workers may run at once.", g.Slots, nil)
+	gauge("ompbot_build_info", "The running version.", 1, prometheus.Labels{"version": g.Version})
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	if backlog, err := g.Backlog(ctx); err == nil {
 		gauge("ompbot_outbox_backlog", "Messages that wait to be posted.", backlog, nil)
+	}
+	if refused, err := g.Refused(ctx); err == nil {
+		gauge("ompbot_outbox_refused", "Messages that a platform would not take, as in a deleted channel.", refused, nil)
 	}
 	for name, check := range g.Checks {
 		gauge("ompbot_up", "Whether a part is working.", map[bool]int{true: 1}[check(ctx) == nil], prometheus.Labels{"part": name})

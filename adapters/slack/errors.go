@@ -86,8 +86,8 @@ func refusal(refused slack.SlackErrorResponse, bot string) error {
 	code := refused.Err
 	switch code {
 	case "not_in_channel", "channel_not_found":
-		return core.Errorf(core.Forbidden,
-			"I am not in this conversation. Type `/invite @%s` in a channel, or send me a direct message, and try again.", bot)
+		return core.Errorf(core.Forbidden, "I am not in this conversation%s. Type `/invite @%s` in a channel, or send me a direct message, and try again.",
+			map[string]string{"channel_not_found": ", or it has been deleted"}[code], bot)
 	case "is_archived", "is_inactive":
 		return core.Errorf(core.Forbidden, "This conversation is archived. Unarchive it, or use another.")
 	case "missing_scope":

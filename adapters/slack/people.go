@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	userID  = regexp.MustCompile(`^[UW][A-Z0-9]+$`)
-	groupID = regexp.MustCompile(`^S[A-Z0-9]+$`)
+	userID    = regexp.MustCompile(`^[UW][A-Z0-9]+$`)
+	channelID = regexp.MustCompile(`^[CDG][A-Z0-9]+$`)
+	groupID   = regexp.MustCompile(`^S[A-Z0-9]+$`)
 )
 
 // author is what a payload itself says about a person.

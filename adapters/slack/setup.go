@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -76,7 +77,7 @@ func Manifest() string {
 	return fmt.Sprintf(manifest, list.String())
 }
 
-// Check tries the tokens, scopes and user groups, and returns each fault with its fix.
+// Check tries the tokens, scopes, user groups and channels, and returns each fault with its fix.
 // It opens no socket, so it takes nothing from a running bot.
 func (a *Adapter) Check(ctx context.Context) []error {
 	var faults []error
@@ -134,6 +135,15 @@ func (a *Adapter) checkInstallation(ctx context.Context) []error {
 		default:
 			faults = append(faults, core.Errorf(core.NotFound,
 				"Slack cannot list the user group `%s` (%s). Check its id under `access`; user groups need a paid plan.", group, code))
+		}
+	}
+	for _, id := range a.options.Channels {
+		if !channelID.MatchString(id) {
+			continue
+		}
+		_, err := a.fetchPage(ctx, "conversations.history", url.Values{"channel": {id}, "limit": {"1"}}, nil)
+		if err != nil && codeOf(err) != "missing_scope" {
+			faults = append(faults, fmt.Errorf("Channel %s: %w", id, a.explain(err)))
 		}
 	}
 	return faults

@@ -35,7 +35,9 @@ type Options struct {
 	// Groups are all the ids in the access lists. The members of those that name a
 	// Slack user group are looked up.
 	Groups []core.UserID
-	Log    *slog.Logger
+	// Channels are all the channel ids in the config. Check tries those that are Slack's.
+	Channels []string
+	Log      *slog.Logger
 	// Silence is how long a socket must go without a ping to be given up, which happens
 	// within twice that. The default is 30 seconds.
 	Silence time.Duration

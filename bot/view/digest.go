@@ -100,7 +100,11 @@ func (p *page) schedule(s action.Scheduled) {
 	zone, _ := time.LoadLocation(s.Zone) // it was checked when the schedule was added
 	var next []string
 	for _, at := range s.Upcoming {
-		next = append(next, at.Std().In(zone).Format("Mon 2 Jan 15:04"))
+		layout := "Mon 2 Jan 15:04"
+		if time.Until(at.Std()) > 180*24*time.Hour {
+			layout = "Mon 2 Jan 2006 15:04"
+		}
+		next = append(next, at.Std().In(zone).Format(layout))
 	}
 	runs := plain("Next: " + strings.Join(next, ", "))
 	if s.Paused {

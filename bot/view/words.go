@@ -119,8 +119,6 @@ func short(n int64) string {
 	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }
 
-func dollars(cost float64) string { return core.Dollars(cost) }
-
 func used(tokens int64, cost float64) chat.Text {
 	return spent(core.Usage{TotalTokens: tokens, Cost: cost})
 }

@@ -15,5 +15,7 @@ func (r *running) newMonitor(stopping context.Context) *monitor.Monitor {
 	for name, platform := range r.platforms {
 		checks[string(name)] = func(context.Context) error { return platform.Ready() }
 	}
-	return monitor.New(monitor.Sources{Checks: checks, Live: r.actions.Sessions.Live, Backlog: r.store.Backlog, Slots: r.cfg.Limits.Workers})
+	return monitor.New(monitor.Sources{
+		Checks: checks, Live: r.actions.Sessions.Live, Backlog: r.store.Backlog, Refused: r.store.Refused, Slots: r.cfg.Limits.Workers, Version: version,
+	})
 }
