@@ -184,6 +184,10 @@ func (p *Planner) Reopen(ctx context.Context, s core.Session) (host.Request, err
 	if len(stored) == 0 || stored[0].ID != s.AgentSessionID {
 		return request, ErrNoFile
 	}
+	if role := &request.Launch.Role; len(role.Fallbacks) > 0 {
+		// The file may name any model of the chain, so the engine needs all of it.
+		role.Fallbacks = slices.Insert(role.Fallbacks, 0, request.Launch.Settings.Model)
+	}
 	request.Launch.Resume, request.Launch.Settings = &stored[0], core.Settings{}
 	return request, nil
 }

@@ -29,7 +29,7 @@ type heard struct {
 	// approval and grants are for an Asked: an unused id, and the conversation's standing grants.
 	approval core.ApprovalID
 	grants   []core.Grant
-	// unpriced is for a Spoke whose model has no known price.
+	// unpriced is for a Spoke or a Delegated whose model has no known price.
 	unpriced bool
 }
 
@@ -40,7 +40,7 @@ func (in heard) apply(m *move) error {
 	case core.Spoke:
 		m.spoke(event, in.unpriced)
 	case core.Delegated:
-		m.delegated(event.Subagent)
+		m.delegated(event.Subagent, in.unpriced)
 	default:
 		// A worker that is leaving aborts its calls and its turn, which is no news.
 		if m.phase == up {
@@ -203,10 +203,13 @@ func (m *move) planned(todos []core.Todo) {
 
 // delegated adds a child's new cost to the session's. Its tokens are counted differently
 // from the parent's, so they go only to the ledger.
-func (m *move) delegated(child core.Subagent) {
+func (m *move) delegated(child core.Subagent, unpriced bool) {
 	child = m.bounded(child)
 	if was := m.children[child.ID]; child.Usage.Cost > was.Cost || child.Usage.Tokens > was.Tokens {
 		more := core.Usage{TotalTokens: max(0, child.Usage.Tokens-was.Tokens), Cost: max(0, child.Usage.Cost-was.Cost)}
+		if unpriced {
+			more.Unpriced = more.TotalTokens
+		}
 		m.Usage.Cost += more.Cost
 		m.charge(cmp.Or(child.Model, m.Model), more)
 		children := map[string]core.SubagentUsage{}

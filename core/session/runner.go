@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -118,6 +119,10 @@ func (r *runner) hear(ctx context.Context, event core.Event) {
 	switch event := event.(type) {
 	case core.Spoke:
 		in.unpriced = event.Usage.Cost <= 0 && event.Usage.TotalTokens > 0 && !r.planner.Free(ctx, r.state.Snapshot)
+	case core.Delegated:
+		child, on := event.Subagent, r.state.Snapshot
+		on.Model = cmp.Or(child.Model, on.Model)
+		in.unpriced = child.Usage.Cost <= 0 && child.Usage.Tokens > 0 && !r.planner.Free(ctx, on)
 	case core.Asked:
 		in.approval = core.NewID[core.ApprovalID]("apr_")
 		var err error
