@@ -1,5 +1,5 @@
-// Package scripted is an OpenAI-compatible model that follows a script. It lets
-// real omp run with no provider, in the demo and in tests.
+// Package scripted is a model that follows a script, behind OpenAI's and Anthropic's APIs.
+// It lets real agents run with no provider, in the demo and in tests.
 package scripted
 
 import (
@@ -29,7 +29,7 @@ type Request struct {
 type Message struct {
 	// Role is "user", "assistant" or "tool", or "developer" for a note from omp itself.
 	Role string
-	// Text leaves out omp's system reminders.
+	// Text leaves out the agent's own reminders.
 	Text   string
 	Calls  []Call
 	Images int

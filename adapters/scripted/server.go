@@ -14,11 +14,24 @@ import (
 
 const maxRequestBytes = 64 << 20
 
-// New serves POST /v1/chat/completions, always as a stream.
+// New serves POST /v1/chat/completions, /v1/messages and /v1/responses, always as a stream.
 func New(script Script) http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
-		var body wireRequest
+	mux.HandleFunc("POST /v1/chat/completions", serve[chatRequest](script))
+	mux.HandleFunc("POST /v1/messages", serve[messagesRequest](script))
+	mux.HandleFunc("POST /v1/responses", serve[responsesRequest](script))
+	return mux
+}
+
+// api is the body of a call to one provider's API, and knows how that API answers.
+type api interface {
+	request() Request
+	play(s stream, reply Reply)
+}
+
+func serve[Body api](script Script) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var body Body
 		// The server notices a hang-up only once the body has been read to its end.
 		data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		if err = cmp.Or(err, json.Unmarshal(data, &body)); err != nil {
@@ -31,9 +44,9 @@ func New(script Script) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		stream{w, body.Model}.play(reply)
-	})
-	return mux
+		reply.Usage = cmp.Or(reply.Usage, Usage{Input: 1000, Output: 50})
+		body.play(stream{w}, reply)
+	}
 }
 
 type object = map[string]any
@@ -44,112 +57,79 @@ func fail(w http.ResponseWriter, status int, message string) {
 	_ = json.NewEncoder(w).Encode(object{"error": object{"message": message}})
 }
 
-type stream struct {
-	w     http.ResponseWriter
-	model string
-}
+func newID(kind string) string { return kind + "_" + rand.Text()[:16] }
 
-func (s stream) play(reply Reply) {
-	s.delta(object{"role": "assistant"})
-	text := []rune(reply.Text)
-	for piece := range slices.Chunk(text, cmp.Or(reply.Chunk, len(text), 1)) {
-		if !s.delta(object{"content": string(piece)}) {
-			return
-		}
-	}
-	if reply.Stream != nil {
-		for piece := range reply.Stream {
-			if !s.delta(object{"content": piece}) {
-				return
-			}
-		}
-	}
-	finish := "stop"
-	for i, call := range reply.Calls {
-		finish = "tool_calls"
-		args, _ := json.Marshal(call.Args)
-		s.delta(object{"tool_calls": []object{{
-			"index": i, "id": "call_" + rand.Text()[:16], "type": "function",
-			"function": object{"name": call.Name, "arguments": string(args)},
-		}}})
-	}
-	used := cmp.Or(reply.Usage, Usage{Input: 1000, Output: 50})
-	s.send(object{"index": 0, "delta": object{}, "finish_reason": finish}, object{
-		"prompt_tokens": used.Input + used.Cached, "completion_tokens": used.Output,
-		"total_tokens":          used.Input + used.Cached + used.Output,
-		"prompt_tokens_details": object{"cached_tokens": used.Cached},
-	})
-	fmt.Fprint(s.w, "data: [DONE]\n\n")
-}
+type stream struct{ w http.ResponseWriter }
 
-// delta reports whether the caller is still there.
-func (s stream) delta(delta object) bool {
-	return s.send(object{"index": 0, "delta": delta, "finish_reason": nil}, nil)
-}
-
-func (s stream) send(choice, usage object) bool {
-	event, _ := json.Marshal(object{
-		"id": "scripted", "object": "chat.completion.chunk", "created": 1,
-		"model": s.model, "choices": []object{choice}, "usage": usage,
-	})
-	fmt.Fprintf(s.w, "data: %s\n\n", event)
+// send reports whether the caller is still there. The event's name may be empty.
+func (s stream) send(name string, event object) bool {
+	if name != "" {
+		event["type"] = name
+		fmt.Fprintf(s.w, "event: %s\n", name)
+	}
+	data, _ := json.Marshal(event)
+	fmt.Fprintf(s.w, "data: %s\n\n", data)
 	return http.NewResponseController(s.w).Flush() == nil
 }
 
-type wireRequest struct {
-	Model    string
-	Effort   string `json:"reasoning_effort"`
-	Messages []wireMessage
-	Tools    []wireTool
-}
-
-type wireTool struct {
-	Function struct{ Name, Arguments string }
-}
-
-type wireMessage struct {
-	Role      string
-	Content   json.RawMessage
-	ToolCalls []wireTool `json:"tool_calls"`
-}
-
-func (w wireRequest) request() Request {
-	request := Request{Model: w.Model, Effort: w.Effort}
-	for _, tool := range w.Tools {
-		request.Tools = append(request.Tools, tool.Function.Name)
-	}
-	for _, wire := range w.Messages {
-		message := wire.message()
-		if len(request.Messages) == 0 && (wire.Role == "system" || wire.Role == "developer") {
-			request.System += message.Text + "\n"
-		} else {
-			request.Messages = append(request.Messages, message)
+// pieces yields the reply's text as it is to be sent.
+func (r Reply) pieces(yield func(string) bool) {
+	text := []rune(r.Text)
+	for piece := range slices.Chunk(text, cmp.Or(r.Chunk, len(text), 1)) {
+		if !yield(string(piece)) {
+			return
 		}
 	}
-	return request
+	if r.Stream != nil {
+		r.Stream(yield)
+	}
 }
 
-var reminder = regexp.MustCompile(`(?s)<system-reminder>.*?</system-reminder>\s*`)
+// content is a message's parts. On the wire it may also be one string, or null.
+type content []part
 
-func (w wireMessage) message() Message {
-	message := Message{Role: w.Role}
-	var parts []struct{ Type, Text string }
-	if json.Unmarshal(w.Content, &parts) != nil {
-		_ = json.Unmarshal(w.Content, &message.Text) // content is a list, a string or null
+type part struct {
+	Type, Text, Name string
+	Input            json.RawMessage
+	Content          content
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		*c = content{{Text: text}}
+		return nil
 	}
-	for _, part := range parts {
+	return json.Unmarshal(data, (*[]part)(c))
+}
+
+// aside matches what agents add to the user's words.
+var aside = regexp.MustCompile(`(?s)<(?:system-reminder|environment_context|turn_aborted)>.*?</(?:system-reminder|environment_context|turn_aborted)>\s*`)
+
+func (c content) message(role string) Message {
+	message := Message{Role: role}
+	for _, part := range c {
 		message.Text += part.Text
-		if strings.HasPrefix(part.Type, "image") {
+		if strings.Contains(part.Type, "image") {
 			message.Images++
 		}
 	}
-	if w.Role == "user" {
-		message.Text = reminder.ReplaceAllString(message.Text, "")
-	}
-	for _, tool := range w.ToolCalls {
-		call := Call{Name: tool.Function.Name}
-		_ = json.Unmarshal([]byte(tool.Function.Arguments), &call.Args)
-		message.Calls = append(message.Calls, call)
+	if role == "user" {
+		message.Text = aside.ReplaceAllString(message.Text, "")
 	}
 	return message
+}
+
+func (r *Request) add(message Message) {
+	if len(r.Messages) == 0 && (message.Role == "system" || message.Role == "developer") {
+		r.System += message.Text + "\n"
+	} else {
+		r.Messages = append(r.Messages, message)
+	}
+}
+
+func parseCall(name string, args []byte) Call {
+	call := Call{Name: name}
+	_ = json.Unmarshal(args, &call.Args)
+	return call
 }
