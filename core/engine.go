@@ -55,7 +55,9 @@ type Abilities struct {
 	Thinking bool
 	// Configure says that Worker.Configure works, for whichever of those two there is.
 	Configure bool
-	Resume    bool
+	// SettingsWait says that new settings apply from the next message, not from the next model call.
+	SettingsWait bool
+	Resume       bool
 	// Subagents says that children are reported, and that Worker.Transcript works.
 	Subagents bool
 	// UnaskedSubagents says that children run their calls without asking.
@@ -71,6 +73,7 @@ type Abilities struct {
 
 // Launch is what is fixed for the life of a worker.
 type Launch struct {
+	// ID is empty, as is all the rest, for a trial of an engine other than the default, which keeps nothing.
 	ID SessionID
 	// Engine and Workspace are names.
 	Engine, Workspace string

@@ -1,6 +1,9 @@
 package scripted
 
-import "encoding/json"
+import (
+	"context"
+	"encoding/json"
+)
 
 // messagesRequest is a call to Anthropic's Messages API.
 type messagesRequest struct {
@@ -65,4 +68,14 @@ func (m messagesRequest) play(s stream, reply Reply) {
 	}
 	s.send("message_delta", object{"delta": object{"stop_reason": finish}, "usage": used})
 	s.send("message_stop", object{})
+}
+
+// withoutChores answers the calls that Claude Code makes on the side, which offer no tools.
+func withoutChores(script Script) Script {
+	return func(ctx context.Context, request Request) Reply {
+		if len(request.Tools) == 0 {
+			return Say("none")
+		}
+		return script(ctx, request)
+	}
 }

@@ -30,7 +30,9 @@ type Message struct {
 	// Role is "user", "assistant" or "tool", or "developer" for a note from omp itself.
 	Role string
 	// Text leaves out the agent's own reminders.
-	Text   string
+	Text string
+	// Asides are those reminders, among which some agents put a repository's instructions.
+	Asides string
 	Calls  []Call
 	Images int
 }

@@ -18,7 +18,7 @@ const maxRequestBytes = 64 << 20
 func New(script Script) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", serve[chatRequest](script))
-	mux.HandleFunc("POST /v1/messages", serve[messagesRequest](script))
+	mux.HandleFunc("POST /v1/messages", serve[messagesRequest](withoutChores(script)))
 	mux.HandleFunc("POST /v1/responses", serve[responsesRequest](script))
 	return mux
 }
@@ -104,7 +104,9 @@ func (c *content) UnmarshalJSON(data []byte) error {
 }
 
 // aside matches what agents add to the user's words.
-var aside = regexp.MustCompile(`(?s)<(?:system-reminder|environment_context|turn_aborted)>.*?</(?:system-reminder|environment_context|turn_aborted)>\s*`)
+var aside = regexp.MustCompile(`(?s)<` + asideTag + `>.*?</` + asideTag + `>\s*|# AGENTS.md instructions.*?</INSTRUCTIONS>`)
+
+const asideTag = `(?:system-reminder|environment_context|turn_aborted)`
 
 func (c content) message(role string) Message {
 	message := Message{Role: role}
@@ -115,6 +117,7 @@ func (c content) message(role string) Message {
 		}
 	}
 	if role == "user" {
+		message.Asides = strings.Join(aside.FindAllString(message.Text, -1), "")
 		message.Text = aside.ReplaceAllString(message.Text, "")
 	}
 	return message

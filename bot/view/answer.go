@@ -25,7 +25,7 @@ const (
 
 // Turn is an agent's answer, or the news that there is none.
 func (v View) Turn(s core.Session, turn core.Turn, files bool) []chat.Message {
-	facts := dotted(mono(s.ID), plain(s.Agent), plain(turn.Model), plain(lasted(turn.Took)), spent(turn.Usage))
+	facts := dotted(mono(s.ID), plain(s.Agent), plain(turn.Model), plain(lasted(turn.Took)), spentOn(turn.Outcome, turn.Usage))
 	if turn.Took >= away && turn.Outcome != core.Aborted {
 		facts = run(facts, pings([]core.UserID{s.Requester.ID}))
 	}
@@ -177,4 +177,12 @@ func buttons(offers []core.Offer) (all []chat.Button) {
 		all = append(all, chat.Button{Label: offer.Label, Value: offer.Command})
 	}
 	return all
+}
+
+// spentOn does not let finished work look free because its engine counts nothing.
+func spentOn(outcome core.Outcome, u core.Usage) chat.Text {
+	if outcome == core.Completed && u == (core.Usage{}) {
+		return plain("cost unknown")
+	}
+	return spent(u)
 }

@@ -147,7 +147,7 @@ func (v View) facts(s core.Snapshot) []chat.Text {
 	default:
 		facts = append(facts, plain(lasted(v.Now.Sub(s.TurnStartedAt))))
 	}
-	facts = append(facts, spent(s.Usage))
+	facts = append(facts, spentOn(s.LastTurn, s.Usage))
 	if s.ApprovalMode != nil && *s.ApprovalMode != core.AskAlways {
 		facts = append(facts, plain(string(*s.ApprovalMode)+" mode"))
 	}
@@ -260,7 +260,7 @@ func (v View) stateRow(s core.Snapshot) chat.Text {
 	if len(s.Subagents) > 0 {
 		children = plain(count(len(s.Subagents), "subagent"))
 	}
-	return v.row(s, plain(word), children, spent(s.Usage))
+	return v.row(s, plain(word), children, spentOn(s.LastTurn, s.Usage))
 }
 
 // The ways that a watch ends.

@@ -13,7 +13,6 @@ import (
 
 	"ompbot/adapters/config"
 	"ompbot/adapters/process"
-	"ompbot/core"
 	"ompbot/core/redact"
 )
 
@@ -62,7 +61,7 @@ func (d doctorCommand) Run(ctx context.Context) error {
 	m := newMachine(cfg, os.Environ(), e.redactor, quiet)
 	defer m.engine.Close()
 	e.report("sandbox", cmp.Or(m.confined.warning(), "Landlock confines the workers"), m.confined.refusal)
-	e.checkEngine(ctx, m)
+	e.checkEngines(ctx, cfg, m)
 	e.report("workspaces", fmt.Sprint(len(cfg.Workspaces), " usable"), m.checkWorkspaces(ctx)...)
 	if e.failed {
 		return exitError(1)
@@ -91,22 +90,4 @@ func checkAccess(cfg config.Config) error {
 		return errors.New("There is nowhere to work. Add a repository under `workspaces` in the config.")
 	}
 	return nil
-}
-
-func (e *examination) checkEngine(ctx context.Context, m machine) {
-	version, err := m.engine.Version(ctx)
-	if e.report("omp", version, err); err != nil {
-		return
-	}
-	models, err := m.engine.Models(ctx)
-	problems := []error{err}
-	if err == nil && len(models) == 0 {
-		problems[0] = errors.New("omp has no model. Set a provider's key, such as ANTHROPIC_API_KEY, or run omp and type /login.")
-	}
-	for _, ws := range m.planner.Workspaces {
-		if ws.Model != "" && !slices.ContainsFunc(models, func(model core.Model) bool { return model.Selector == ws.Model }) {
-			problems = append(problems, fmt.Errorf("Workspace %s uses %s, which omp does not offer. Set its provider's key, or choose another model.", ws.Name, ws.Model))
-		}
-	}
-	e.report("models", fmt.Sprint(len(models), " available"), problems...)
 }

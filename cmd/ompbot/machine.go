@@ -10,6 +10,7 @@ import (
 
 	"ompbot/adapters/config"
 	"ompbot/adapters/git"
+	"ompbot/adapters/harness"
 	"ompbot/adapters/omp"
 	"ompbot/adapters/process"
 	"ompbot/core"
@@ -46,7 +47,7 @@ func newMachine(cfg config.Config, environ []string, redactor redact.Redactor, l
 	for i := 0; i < cfg.Limits.Spares && len(cfg.Workspaces) > 0; i++ {
 		likely = append(likely, plan.Request(cfg.Workspaces[i%len(cfg.Workspaces)], core.Location{}))
 	}
-	engines := newEngines(cfg, environ, box, engine, log)
+	engines := newEngines(cfg, engine, harness.Options{Environ: environ, DataDir: cfg.DataDir, Box: box, Learn: redactor.Learn, Log: log})
 	h := host.New(engines, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
 	return machine{confined, engine, engines, checkouts, h, &plan.Planner{
 		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: h,

@@ -23,7 +23,15 @@ type sendArgs struct {
 }
 
 func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Result, error) {
-	prompt, err := caller.enrich(ctx, core.Prompt{Text: args.Message, Mode: args.Mode})
+	target, err := d.Board.Session(ctx, args.ID)
+	if err != nil {
+		return nil, err
+	}
+	mode := args.Mode
+	if mode == core.Steer && !d.Planner.Abilities(target.Snapshot).Steer {
+		mode = core.FollowUp
+	}
+	prompt, err := caller.enrich(ctx, core.Prompt{Text: args.Message, Mode: mode})
 	if err != nil {
 		return nil, err
 	}
@@ -36,8 +44,7 @@ func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Re
 		return nil, unconfirmed(args.ID, err)
 	}
 	text := "Sent. `%s` has started a new turn."
-	target, err := d.Board.Session(ctx, args.ID)
-	if err == nil && running && args.Mode == core.Steer && !d.Planner.Abilities(target.Snapshot).Steer {
+	if running && mode != args.Mode {
 		text = "Queued. %s cannot be steered during a turn, so `%s` reads it after its present answer. To interrupt it, use `redirect:`."
 		return d.done(ctx, args.ID, Head{Text: fmt.Sprintf(text, core.Typed(target.Engine), args.ID)})
 	}
@@ -94,8 +101,15 @@ func (d *Dispatcher) configure(ctx context.Context, _ Caller, args configureArgs
 		return nil, unconfirmed(args.ID, err)
 	}
 	now, err := d.Board.Session(ctx, args.ID)
-	text := fmt.Sprintf("From its next model call, `%s` uses %s with thinking %s.", args.ID, core.Typed(now.Model), core.Typed(cmp.Or(now.Thinking, "off")))
-	return &Done{Head: Head{Text: text}, Session: &now.Snapshot}, err
+	can, from := d.Planner.Abilities(now.Snapshot), "model call"
+	if can.SettingsWait {
+		from = "message"
+	}
+	text := fmt.Sprintf("From its next %s, `%s` uses %s", from, args.ID, core.Typed(now.Model))
+	if can.Thinking {
+		text += " with thinking " + core.Typed(cmp.Or(now.Thinking, "off"))
+	}
+	return &Done{Head: Head{Text: text + "."}, Session: &now.Snapshot}, err
 }
 
 // settings checks what configure was asked for.

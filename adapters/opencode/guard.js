@@ -1,0 +1,63 @@
+// The plugin that holds OpenCode to ompbot's approvals. The agent that ompbot prompts is defined
+// here, so nothing runs if this file was not loaded.
+export const guard = async (_, { agent, free, forbidden, readOnly, prefix, hidden }) => {
+  await conceal("OPENCODE_SERVER_PASSWORD").catch(() => {}); // a foreign answer still ends the worker
+
+  const asking = (rule) =>
+    typeof rule === "string"
+      ? rule.replace("allow", "ask")
+      : Object.fromEntries(Object.entries(rule).map(([pattern, action]) => [pattern, asking(action)]));
+
+  // The last matching rule wins, so the forbidden tools go last. The operator's denials stay.
+  const tighten = (rules = {}) =>
+    Object.fromEntries([
+      ...Object.entries(rules)
+        .filter(([tool]) => !forbidden.includes(tool))
+        .map(([tool, rule]) => [tool, free.includes(tool) ? rule : asking(rule)]),
+      ...forbidden.map((tool) => [tool, "deny"]),
+    ]);
+
+  // Nobody is there to answer a read-only agent, so it is refused what others ask for.
+  const otherwise = readOnly ? "deny" : "ask";
+  const defaults = {
+    "*": otherwise,
+    ...Object.fromEntries(free.map((tool) => [tool, "allow"])),
+    read: { "*": "allow", "*.env": otherwise, "*.env.*": otherwise, "*.env.example": "allow" },
+  };
+
+  return {
+    config: async (config) => {
+      config.permission = readOnly ? defaults : tighten({ ...defaults, ...config.permission });
+      config.agent ??= {};
+      config.agent[agent] = { ...(readOnly ? {} : config.agent.build), name: agent, mode: "primary", disable: false };
+      for (const each of Object.values(config.agent)) each.permission = tighten(each.permission);
+    },
+    // OpenCode does not ask about a line in which it finds no program, such as "> file".
+    "tool.execute.before": async ({ tool }, { args }) => {
+      if (tool === "bash" && typeof args.command === "string") args.command = prefix + args.command;
+    },
+    // The model is not to learn the prefix from its own history.
+    "experimental.chat.messages.transform": async (_, { messages }) => {
+      for (const { tool, state } of messages.flatMap((message) => message.parts)) {
+        const command = tool === "bash" && state.input?.command;
+        if (typeof command === "string" && command.startsWith(prefix)) state.input = { ...state.input, command: command.slice(prefix.length) };
+      }
+    },
+    "shell.env": async (_, { env }) => {
+      for (const name of hidden) env[name] = undefined;
+    },
+  };
+};
+
+// conceal keeps a variable from commands that look for it under /proc. The server has read it by now.
+async function conceal(name) {
+  const { dlopen, toArrayBuffer } = await import("bun:ffi");
+  const { getenv, prctl } = dlopen("libc.so.6", {
+    getenv: { args: ["ptr"], returns: "ptr" },
+    prctl: { args: ["i32", "u64"], returns: "i32" },
+  }).symbols;
+  const setDumpable = 4;
+  prctl(setDumpable, 0);
+  const noise = Buffer.from(crypto.randomUUID());
+  Buffer.from(toArrayBuffer(getenv(Buffer.from(name + "\0")), 0, process.env[name].length)).fill(noise);
+}
