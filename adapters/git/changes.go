@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ompbot/adapters/process"
 )
 
 const (
@@ -58,15 +60,22 @@ func (c *Checkouts) countChanges(ctx context.Context, t *tree, head string) (int
 			dirty[path] = true
 		}
 	}
-	for _, path := range paths {
-		if before, made := t.Made[path]; made {
-			if now, err := t.fingerprint(ctx, path); err == nil && now == before {
-				continue
-			}
-		}
+	for _, path := range t.withoutSetUp(ctx, paths) {
 		dirty[path] = true
 	}
 	return len(dirty), ctx.Err()
+}
+
+// withoutSetUp drops the paths that are still as set-up left them.
+func (t *tree) withoutSetUp(ctx context.Context, paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool {
+		before, made := t.Made[path]
+		if !made {
+			return false
+		}
+		now, err := t.fingerprint(ctx, path)
+		return err == nil && now == before
+	})
 }
 
 // staged compares the worker's index with head.
@@ -80,22 +89,49 @@ func (c *Checkouts) staged(ctx context.Context, t *tree, head string) (map[strin
 	return changes, err
 }
 
-// changed lists the paths on disk that differ from head and that no .gitignore covers.
+// differing lists the paths on disk that differ from head and that are not ignored.
 // It uses our index, where no file is marked as unchanged. It avoids `git status`, which
-// runs Git inside each submodule under that submodule's settings, and lists every filled one.
-func (c *Checkouts) changed(ctx context.Context, t *tree, head string) ([]string, error) {
-	git := c.files(t)
-	git.strict = true // a directory that cannot be read is only a warning
+// runs Git inside each submodule under that submodule's settings.
+func (c *Checkouts) differing(ctx context.Context, t *tree, head string, only ...string) ([]string, error) {
+	git := c.files(t).with("GIT_LITERAL_PATHSPECS=1")
+	git.strict = t.scratch == "" // a directory that cannot be read is only a warning
 	// A search that ran out of time leaves this behind, and we hold the worktree's own lock.
 	_ = os.Remove(filepath.Join(t.private(), "index.lock"))
 	if _, err := git.run(ctx, "read-tree", "--reset", head); err != nil {
 		return nil, err
 	}
-	files, err := git.run(ctx, "ls-files", "--modified", "--others", "--exclude-standard", "-z")
+	args := []string{"ls-files", "--modified", "--others", "--exclude-standard", "-z"}
+	for _, file := range c.ownIgnores(t) {
+		git, args = git.reading(file), append(args, "--exclude-from="+file)
+	}
+	files, err := git.run(ctx, slices.Concat(args, []string{"--"}, only)...)
+	return records(files), err
+}
+
+// ownIgnores are the files with which a person keeps private things out of Git. They count in
+// that person's checkout, and not in a worktree, where they would let a worker hide work.
+func (c *Checkouts) ownIgnores(t *tree) (files []string) {
+	if t.scratch == "" {
+		return nil
+	}
+	config := cmp.Or(process.Getenv(c.options.Env, "XDG_CONFIG_HOME"), filepath.Join(process.Getenv(c.options.Env, "HOME"), ".config"))
+	personal, _ := filepath.EvalSymlinks(filepath.Join(config, "git", "ignore"))
+	for _, file := range []string{personal, filepath.Join(t.Repo.Common, "info", "exclude")} {
+		if info, err := os.Lstat(file); err == nil && info.Mode().IsRegular() {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// changed is differing, and also every filled submodule.
+func (c *Checkouts) changed(ctx context.Context, t *tree, head string) ([]string, error) {
+	paths, err := c.differing(ctx, t, head)
 	if err != nil {
 		return nil, err
 	}
-	paths := records(files)
+	git := c.files(t)
+	git.strict = true
 	directories, err := git.run(ctx, "ls-tree", "-r", "-d", "-z", head)
 	for _, record := range records(directories) {
 		if kind, path, _ := strings.Cut(record, "\t"); strings.HasPrefix(kind, "160000") && !isEmptyDir(filepath.Join(t.path, path)) {

@@ -1,12 +1,15 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"ompbot/adapters/process"
 	"ompbot/adapters/sandbox"
@@ -26,6 +29,8 @@ var sealed = []string{
 var overrides = []string{
 	"core.hooksPath=/dev/null", "core.fsmonitor=", "core.commitGraph=false", "core.logAllRefUpdates=true",
 	"submodule.recurse=false", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8",
+	// A private directory has no refs, so to its upkeep every borrowed object would be garbage.
+	"gc.auto=0", "maintenance.auto=false",
 	// People and workers take these locks too.
 	"core.filesRefLockTimeout=3000", "core.packedRefsTimeout=3000", "reftable.lockTimeout=3000",
 }
@@ -36,6 +41,11 @@ type command struct {
 	settings []string
 	// strict makes a warning a failure.
 	strict bool
+	// options go before the subcommand, and input to its standard input.
+	options []string
+	input   string
+	// enough, when set, is how much of the output is wanted. The program is stopped after that.
+	enough int
 	// paths are all that it can reach in the box.
 	box   *sandbox.Box
 	paths core.Paths
@@ -53,6 +63,12 @@ func (g command) writing(paths ...string) command {
 	return g
 }
 
+// reading lets the command also read some paths.
+func (g command) reading(paths ...string) command {
+	g.paths.Read = slices.Concat(g.paths.Read, paths)
+	return g
+}
+
 // refs runs Git in a repository that workers can write. Give it only commands that read no files.
 func (c *Checkouts) refs(gitDir string) command {
 	if isRegistered(gitDir) {
@@ -66,6 +82,30 @@ func (g command) with(variables ...string) command {
 	return g
 }
 
+func (g command) set(settings ...string) command {
+	g.settings = slices.Concat(g.settings, settings)
+	return g
+}
+
+func (g command) fed(input string) command {
+	g.input = input
+	return g
+}
+
+// A failure is a command that ran to its end and said no.
+type failure struct {
+	name, stdout, stderr string
+	status               int
+}
+
+func (f *failure) Error() string { return "git " + f.name + ": " + lastLines(f.stderr) }
+
+// word returns the one line that a command writes.
+func (g command) word(ctx context.Context, args ...string) (string, error) {
+	output, err := g.run(ctx, args...)
+	return strings.TrimSpace(output), err
+}
+
 // run returns standard output.
 func (g command) run(ctx context.Context, args ...string) (string, error) {
 	g = g.with(fmt.Sprint("GIT_CONFIG_COUNT=", len(g.settings)))
@@ -73,7 +113,7 @@ func (g command) run(ctx context.Context, args ...string) (string, error) {
 		at := strings.LastIndexByte(setting, '=')
 		g.spec.Env = append(g.spec.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[:at]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[at+1:]))
 	}
-	g.spec.Argv = append([]string{"git"}, args...)
+	g.spec.Argv = slices.Concat([]string{"git"}, g.options, args)
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
@@ -82,19 +122,29 @@ func (g command) run(ctx context.Context, args ...string) (string, error) {
 		return "", err
 	}
 	defer context.AfterFunc(ctx, func() { child.Stop(0) })()
-	output, err := io.ReadAll(io.LimitReader(child, outputLimit))
-	if err != nil || len(output) == outputLimit {
+	var feeding sync.WaitGroup
+	defer feeding.Wait()
+	feeding.Go(func() {
+		_, _ = io.WriteString(child, g.input) // a program that does not read it fails by itself
+		child.Stop(math.MaxInt64)
+	})
+	var output strings.Builder
+	limit := cmp.Or(g.enough, outputLimit)
+	if _, err := io.Copy(&output, io.LimitReader(child, int64(limit))); err != nil || output.Len() == limit {
 		child.Stop(0)
 		child.Wait()
+		if err == nil && g.enough > 0 {
+			return output.String(), nil
+		}
 		return "", fmt.Errorf("git %s: its output could not be read to the end", args[0])
 	}
 	switch exit := child.Wait(); {
 	case exit == core.Exit{} && (!g.strict || child.Stderr() == ""):
-		return string(output), nil
+		return output.String(), nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("git %s: %w", args[0], ctx.Err())
 	default:
-		return "", fmt.Errorf("git %s: %s", args[0], lastLines(child.Stderr()))
+		return "", &failure{args[0], output.String(), child.Stderr(), exit.Code}
 	}
 }
 
@@ -116,7 +166,7 @@ func (c *Checkouts) change(ctx context.Context, repo repository, do func(context
 	}
 	for _, key := range records(keys) {
 		if hook, ok := strings.CutSuffix(key, ".command"); ok && strings.HasPrefix(hook, "hook.") {
-			git.settings = append(slices.Clip(git.settings), hook+".enabled=false")
+			git = git.set(hook + ".enabled=false")
 		}
 	}
 	return do(ctx, git)

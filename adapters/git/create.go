@@ -80,6 +80,7 @@ func (c *Checkouts) claim(ctx context.Context, t *tree) error {
 }
 
 func (c *Checkouts) build(ctx context.Context, t *tree, ws core.Workspace, at core.Location) error {
+	t.Onto = c.branchAt(ctx, t.Repo.GitDir)
 	if err := errors.Join(t.save(), t.initPrivate()); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package git implements core.Checkouts with the git program.
+// Package git implements core.Checkouts and core.Reviews with the git program.
 //
 // Workers can write a repository's settings, hooks and index, so none of them is trusted.
 // Whatever touches files runs in a private Git directory that borrows only the repository's
@@ -18,10 +18,10 @@ import (
 type Options struct {
 	// Dir holds each worktree at <id>, and what we know of it at <id>.git.
 	Dir string
-	// Env is the whole environment of set-up commands. Git gets only its PATH.
+	// Env is the whole environment of set-up and check commands. Git gets only its PATH, identity and proxies.
 	Env   []string
 	Owner process.Owner
-	// Box confines set-up commands, and Git itself. It may be nil.
+	// Box confines those commands, and Git itself. It may be nil.
 	Box *sandbox.Box
 	// SetupTimeout bounds a set-up command. Zero means 10 minutes.
 	SetupTimeout time.Duration
@@ -32,12 +32,15 @@ type Options struct {
 // Checkouts manages the worktrees in one directory.
 type Checkouts struct {
 	options Options
-	// locks has a key for each worktree that is being made or released,
+	// locks has a key for each worktree that is being made, read or released,
 	// and for each repository whose branches or worktrees are being changed.
 	locks core.Locks
 }
 
-var _ core.Checkouts = (*Checkouts)(nil)
+var (
+	_ core.Checkouts = (*Checkouts)(nil)
+	_ core.Reviews   = (*Checkouts)(nil)
+)
 
 // New touches nothing on disk.
 func New(options Options) *Checkouts {

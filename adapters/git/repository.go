@@ -12,6 +12,9 @@ import (
 
 var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
+// inTable is what the file HEAD names when the real one is in a reftable.
+const inTable = "refs/heads/.invalid"
+
 // A repository is a checkout that worktrees are made from.
 type repository struct {
 	Root string `json:"root"`
@@ -80,24 +83,51 @@ func pointer(file, prefix string) string {
 	return target
 }
 
-// head returns the checkout's commit, or "". Git is asked only when the ref has no file of its own.
+// head returns the checkout's commit, or "".
 func (c *Checkouts) head(ctx context.Context, repo repository) string {
 	head := firstLine(filepath.Join(repo.GitDir, "HEAD"))
-	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && filepath.IsLocal(branch) {
-		head = firstLine(filepath.Join(repo.Common, "refs", "heads", branch))
-	}
-	if commitID.MatchString(head) {
+	switch {
+	case commitID.MatchString(head):
 		return head
+	case head == "ref: "+inTable:
+		return c.ask(ctx, repo.GitDir, "rev-parse", "--verify", "HEAD")
 	}
+	return c.tip(ctx, repo, c.branchAt(ctx, repo.GitDir))
+}
+
+// tip returns a branch's commit, or "". Git is asked only when the branch has no file of its own.
+func (c *Checkouts) tip(ctx context.Context, repo repository, branch string) string {
+	if !filepath.IsLocal(branch) {
+		return ""
+	}
+	if commit := firstLine(filepath.Join(repo.Common, "refs", "heads", branch)); commitID.MatchString(commit) {
+		return commit
+	}
+	return c.ask(ctx, repo.GitDir, "show-ref", "--verify", "--hash", "refs/heads/"+branch)
+}
+
+// branchAt returns the branch that is checked out, or "".
+func (c *Checkouts) branchAt(ctx context.Context, gitDir string) string {
+	ref, _ := strings.CutPrefix(firstLine(filepath.Join(gitDir, "HEAD")), "ref: ")
+	if ref == inTable {
+		ref = c.ask(ctx, gitDir, "symbolic-ref", "--quiet", "HEAD")
+	}
+	if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
+		return branch
+	}
+	return ""
+}
+
+// ask returns what a command on refs writes, or "" if it fails.
+func (c *Checkouts) ask(ctx context.Context, gitDir string, args ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Budget)
 	defer cancel()
-	head, _ = c.refs(repo.GitDir).head(ctx)
-	return head
+	answer, _ := c.refs(gitDir).word(ctx, args...)
+	return answer
 }
 
 func (g command) head(ctx context.Context) (string, error) {
-	head, err := g.run(ctx, "rev-parse", "--verify", "HEAD")
-	return strings.TrimSpace(head), err
+	return g.word(ctx, "rev-parse", "--verify", "HEAD")
 }
 
 // firstLine returns "" for what cannot be read.

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,12 +26,17 @@ var validID = regexp.MustCompile(`^\w[\w-]{0,63}$`)
 // A tree is our own record of a worktree. It is kept in the private Git directory, beside it.
 type tree struct {
 	path string
-	Repo repository `json:"repo"`
+	// scratch is set when this stands for a checkout, not a worktree. It is its private Git directory.
+	scratch string
+	Repo    repository `json:"repo"`
 	// GitDir is the worktree's directory in the repository.
 	GitDir string `json:"gitDir"`
 	// Base is the commit that it was made from, and Start its commit after set-up.
 	Base  string `json:"base"`
 	Start string `json:"start"`
+	// Onto is the branch that the checkout was on, if any, and Pushed the commit last sent to the remote.
+	Onto   string `json:"onto"`
+	Pushed string `json:"pushed"`
 	// Made and Staged are the changes that set-up left, as fingerprints by path.
 	Made   map[string]string `json:"made"`
 	Staged map[string]string `json:"staged"`
@@ -38,7 +44,7 @@ type tree struct {
 	InUse bool `json:"inUse"`
 }
 
-func (t *tree) private() string { return t.path + privateSuffix }
+func (t *tree) private() string { return cmp.Or(t.scratch, t.path+privateSuffix) }
 
 func (t *tree) branch() string { return "ompbot/" + filepath.Base(t.path) + "/work" }
 
@@ -95,7 +101,38 @@ func (c *Checkouts) files(t *tree) command {
 }
 
 func (c *Checkouts) objects(t *tree, workTree string) command {
-	return c.git(t.private(), workTree).writing(t.Repo.Common).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(t.Repo.Common, "objects"))
+	git := c.git(t.private(), workTree)
+	if t.scratch != "" {
+		git.paths = core.Paths{Write: []string{t.scratch}}
+		return git.reading(workTree, t.Repo.Common)
+	}
+	objects := filepath.Join(t.Repo.Common, "objects")
+	return git.reading(t.Repo.Common).writing(objects).with("GIT_OBJECT_DIRECTORY=" + objects)
+}
+
+// history runs Git on commits alone. It sees no .gitattributes, with which a worker could hide a file's lines.
+func (c *Checkouts) history(t *tree) command {
+	return c.objects(t, t.private()).with("GIT_INDEX_FILE=" + filepath.Join(t.private(), "none"))
+}
+
+// borrow makes a private Git directory for a checkout, which commands then only read.
+// Call done to remove it, with whatever objects were made.
+func borrow(repo repository, head string) (t *tree, done func(), err error) {
+	dir, err := os.MkdirTemp("", "ompbot-git-")
+	if err != nil {
+		return nil, nil, err
+	}
+	done = func() { _ = os.RemoveAll(dir) }
+	t = &tree{path: repo.Root, Repo: repo, GitDir: repo.GitDir, Base: head}
+	if t.scratch, err = filepath.EvalSymlinks(dir); err == nil {
+		info := filepath.Join(dir, "objects", "info")
+		err = errors.Join(t.initPrivate(), os.MkdirAll(info, 0o700),
+			os.WriteFile(filepath.Join(info, "alternates"), []byte(filepath.Join(repo.Common, "objects")+"\n"), 0o600))
+	}
+	if err != nil {
+		done()
+	}
+	return t, done, err
 }
 
 // Exists reports whether the worktree and its repository still name each other.

@@ -109,6 +109,8 @@ func (v View) Blocks(result action.Result) []chat.Block {
 		for _, s := range result.Schedules {
 			p.schedule(s)
 		}
+	case *action.Diff:
+		p.changes(result.Changes)
 	case *action.Cost:
 		p.cost(result)
 	case *action.Digest:

@@ -70,6 +70,7 @@ func assemble(cfg config.Config, store *storage.Store, m machine, redactor redac
 		Budget:  keeper,
 		Records: store, People: r.courier, Zone: cfg.Timezone.String(), Log: log,
 	}
+	r.actions.Shipper = r.newShipper(m.checkouts)
 	r.desk = bot.NewDesk(r.actions, r.courier, store, log)
 	return r
 }
@@ -106,6 +107,7 @@ func (r *running) run(ctx context.Context) error {
 	start(&work, ctx, r.actions.Sessions.Run)
 	start(&work, ctx, func(ctx context.Context) error { return r.actions.Clock.Run(ctx, r.actions) })
 	start(&talk, talking, func(ctx context.Context) error { return r.actions.Budget.Run(ctx, r.actions.Sessions) })
+	start(&work, ctx, r.actions.Shipper.Run)
 	start(&work, ctx, r.upkeep)
 
 	<-ctx.Done()

@@ -13,6 +13,7 @@ import (
 	"ompbot/core/plan"
 	"ompbot/core/schedule"
 	"ompbot/core/session"
+	"ompbot/core/ship"
 )
 
 // Caller is who asks, and from where.
@@ -99,6 +100,7 @@ type Dispatcher struct {
 	Board    *session.Board
 	Clock    *schedule.Clock
 	Budget   *budget.Keeper
+	Shipper  *ship.Shipper
 	Records  Records
 	People   Directory
 	// Zone is for schedules that name none.

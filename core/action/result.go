@@ -113,6 +113,14 @@ type Transcript struct {
 	Transcript core.Transcript `json:"transcript"`
 }
 
+// Diff is a session's changes. Its Export is the patch, byte for byte.
+type Diff struct {
+	Head
+	ID      core.SessionID `json:"id"`
+	Changes core.Changes   `json:"changes"`
+	Patch   string         `json:"patch"`
+}
+
 // Approvals is the calls that wait.
 type Approvals struct {
 	Head

@@ -85,6 +85,11 @@ func actions() []Action {
 		define(change("resume", "Reopen a stored session", "omp_k3f9x2ab --continue"), (*d).resume),
 		define(lookUp("models", "List the models, cheapest first", "--limit 5 sonnet"), (*d).models),
 
+		define(lookUp("diff", "Post a session's changes in its thread", "omp_k3f9x2ab"), (*d).diff),
+		define(change("check", "Run the workspace's check on a session's changes; that needs an approver", "omp_k3f9x2ab"), (*d).check),
+		define(change("merge", "Commit a session's changes and merge them into its base, without pushing", "omp_k3f9x2ab").needs(access.Approver), (*d).merge),
+		define(change("pr", "Push a session's changes, and open or update its draft pull request", "omp_k3f9x2ab").needs(access.Approver), (*d).pr),
+
 		define(lookUp("approvals list", "List the calls that wait for approval", ""), (*d).pending),
 		define(lookUp("approvals approve", "Approve a call", "apr_5td2w7nf").needs(access.Approver), (*d).approve),
 		define(lookUp("approvals deny", "Deny a call, with a reason for the agent if you like", "apr_5td2w7nf use the staging database").needs(access.Approver), (*d).deny),
