@@ -3,10 +3,12 @@ package bot
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"io"
 	"net/http"
 	"strings"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"ompbot/bot/chat"
@@ -71,7 +73,19 @@ func fetch(ctx context.Context, attachment chat.Attachment, limit int64) (core.F
 	case kind == "image/png", kind == "image/jpeg", kind == "image/gif", kind == "image/webp", kind == "application/pdf":
 		return core.File{Name: attachment.Name, MediaType: kind, Data: data}, nil
 	case strings.HasPrefix(kind, "text/"), utf8.Valid(data) && !bytes.Contains(data, []byte{0}):
-		return core.File{Name: attachment.Name, MediaType: "text/plain", Data: data}, nil
+		return core.File{Name: attachment.Name, MediaType: "text/plain", Data: asUTF8(data)}, nil
 	}
 	return core.File{}, core.Errorf(core.Invalid, "%s is not text, a PDF, or a PNG, JPEG, GIF or WebP image. Nothing was sent; leave it out, or convert it.", name)
+}
+
+// asUTF8 is needed because an agent takes any other text, such as a log from Windows, for a binary file.
+func asUTF8(text []byte) []byte {
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		if rest, marked := bytes.CutPrefix(text, []byte(mark)); marked {
+			units := make([]uint16, len(rest)/2)
+			_, _ = binary.Decode(rest, order, units) // the lengths fit
+			return []byte(string(utf16.Decode(units)))
+		}
+	}
+	return bytes.ToValidUTF8(text, []byte("\ufffd"))
 }

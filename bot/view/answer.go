@@ -34,7 +34,11 @@ func (v View) Turn(s core.Session, turn core.Turn, files bool) []chat.Message {
 	switch {
 	case turn.Outcome == core.Errored:
 		message.Summary, message.Tone = "Failed: "+s.Title, chat.Bad
-		p.say(run(plain("❌ "), bold("The turn failed."), words(" Reply to try again, or change the model with `/omp configure %s`.", s.ID)))
+		advice := words(" Reply to try again, or change the model with `/omp configure %s`.", s.ID)
+		if s.Brief { // it closes with its turn, so there is nothing to configure
+			advice = plain(" Reply to try again.")
+		}
+		p.say(run(plain("❌ "), bold("The turn failed."), advice))
 		p.quote(core.Head(turn.Error, 900))
 	case turn.Outcome == core.Aborted:
 		message.Summary, message.Tone = "Stopped: "+s.Title, chat.Quiet
