@@ -24,6 +24,19 @@ func (s *Store) Spent(ctx context.Context, in core.Conversation, since string) (
 	return collect(ctx, s, spend, `SELECT *, '' FROM ledger_days WHERE`+here(in)+`AND day >= ?2 ORDER BY day`, in, since)
 }
 
+// Totals sums the ledger from a day on in two ways: by day, and by conversation, person and model.
+// Both are oldest first. A year has thousands of rows, which cost more to read than to sum.
+func (s *Store) Totals(ctx context.Context, in core.Conversation, since string) (days, spenders []core.Spend, err error) {
+	by := func(columns string) ([]core.Spend, error) {
+		return collect(ctx, s, spend, `SELECT conversation, max(day), person, model, name, sum(tokens), sum(unpriced), sum(cost), ''
+			FROM ledger_days WHERE`+here(in)+`AND day >= ?2 GROUP BY `+columns+` ORDER BY 2`, in, since)
+	}
+	if days, err = by("day"); err == nil {
+		spenders, err = by("person, model, conversation")
+	}
+	return days, spenders, err
+}
+
 // Ledger lists the newest entries from a day on, one for each session, day and model.
 func (s *Store) Ledger(ctx context.Context, in core.Conversation, since string, limit int) ([]core.Spend, error) {
 	return collect(ctx, s, spend, `SELECT * FROM ledger WHERE`+here(in)+`AND day >= ?2 ORDER BY day DESC LIMIT ?3`, in, since, limit)

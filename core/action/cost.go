@@ -15,8 +15,8 @@ import (
 
 // Ledger is what has been spent. An empty conversation stands for all of them.
 type Ledger interface {
-	// Spent sums it from a day on, by day, conversation, person and model.
-	Spent(ctx context.Context, in core.Conversation, since string) ([]core.Spend, error)
+	// Totals sums it from a day on in two ways: by day, and by conversation, person and model. Both are oldest first.
+	Totals(ctx context.Context, in core.Conversation, since string) (days, spenders []core.Spend, err error)
 	// Ledger lists its newest entries from a day on, one for each session, day and model.
 	Ledger(ctx context.Context, in core.Conversation, since string, limit int) ([]core.Spend, error)
 }
@@ -57,14 +57,14 @@ func (d *Dispatcher) cost(ctx context.Context, caller Caller, args costArgs) (Re
 	}
 	today, _ := time.Parse(time.DateOnly, d.Budget.Day(core.Now()))
 	since := today.AddDate(0, 0, 1-*args.Days).Format(time.DateOnly)
-	spend, err := d.Records.Spent(ctx, caller.scope(), since)
+	days, spend, err := d.Records.Totals(ctx, caller.scope(), since)
 	if err != nil {
 		return nil, err
 	}
 	result := &Cost{
 		Head:   Head{Text: "Spend in this conversation since " + since + "."},
 		Total:  Share{Name: "total"},
-		Days:   shares(spend, func(s core.Spend) (string, string) { return s.Day, s.Day }),
+		Days:   shares(days, func(s core.Spend) (string, string) { return s.Day, s.Day }),
 		People: shares(spend, func(s core.Spend) (string, string) { return string(s.Person.ID), s.Person.Name }),
 		Models: shares(spend, func(s core.Spend) (string, string) { return s.Model, s.Model }),
 	}
