@@ -77,16 +77,12 @@ func TestReviewAndShip(t *testing.T) {
 	bot.Run()
 	sharedCheckoutHasDiffOnly(bot.Channel(t, "web"))
 
-	trail := c.Ask("merged as", "approvals audit").Text
-	if !strings.Contains(trail, "merge approved 1 of 2") || !strings.Contains(trail, "merge approved 2 of 2") {
-		t.Errorf("the audit trail is:\n%s", trail)
+	if trail := c.Ask("merged as", "approvals audit"); !trail.Has("merge approved 1 of 2", "merge approved 2 of 2") {
+		t.Errorf("the audit trail is:\n%s", trail.Text)
 	}
 	for _, platform := range []room.Room{bot.Slack, bot.Discord, bot.Web} {
 		if shown := platform.Screen().String(); strings.Contains(shown, githubsim.Token) {
 			t.Errorf("the token was shown:\n%s", shown)
-		}
-		if os.Getenv("SHOW") != "" {
-			fmt.Println(platform.Screen())
 		}
 	}
 }

@@ -141,5 +141,5 @@ func explain(err error, p core.Proposal) error {
 	case status == http.StatusForbidden, status == http.StatusNotFound:
 		return core.Errorf(core.Unavailable, "The token may not open pull requests in %s. Ask the operator to give `github.token` write access to them.", core.Typed(p.Remote))
 	}
-	return core.Errorf(core.Rejected, "GitHub refused it: %s. You can open one from the branch by hand.", core.Typed(strings.Join(said, " ")))
+	return core.Errorf(core.Rejected, "GitHub refused it: %s. You can open one from the branch by hand.", core.Typed(strings.TrimRight(strings.Join(said, ": "), ".: ")))
 }

@@ -52,6 +52,9 @@ func (v View) Card(s core.Session) chat.Message {
 		p.quote(core.Tail(s.LastText, 280))
 	}
 	p.quote(core.Head(s.Error, 400))
+	if s.Status.Ended() && !s.KeptWork() { // only what became of the work is still true
+		s.Shipping = core.Shipping{Pull: s.Shipping.Pull, MergedInto: s.Shipping.MergedInto, MergedAs: s.Shipping.MergedAs}
+	}
 	p.say(v.shipping(s.Shipping)...)
 	p.note(words("%s", s.Note))
 	p.note(v.facts(s.Snapshot)...)
@@ -187,7 +190,7 @@ func (p *page) worktree(tree *core.Worktree) {
 	if tree.Base != "" {
 		steps = append(steps, "# or: git cherry-pick "+quote(tree.Base+".."+tree.Branch))
 	}
-	p.say(run(plain("🌿 "+lead+" "), mono(tree.Path), plain(", on the branch "), mono(tree.Branch), plain(". To take it:")))
+	p.say(run(plain("🌿 "+lead+" "), mono(tree.Path), plain(", on the branch "), mono(tree.Branch), words(". Take it with `diff` and then `merge` or `pr`, or by hand:")))
 	p.code(strings.Join(steps, "\n"), "sh")
 }
 
@@ -224,12 +227,13 @@ func (v View) Ended(s core.Session) chat.Message {
 	} else {
 		if s.KeptWork() {
 			p.worktree(s.Worktree)
+			message.Buttons = []chat.Button{{Label: "Diff", Value: "diff " + string(s.ID)}}
 		}
 		if message.Tone == chat.Quiet {
 			p.note(mono(s.ID), plain("closed"))
 		} else {
 			p.note(mono(s.ID), run(plain("Continue has it check its work so far, and finish."), pings([]core.UserID{s.Requester.ID})))
-			message.Buttons = []chat.Button{{Label: "Continue", Value: "resume " + string(s.ID) + " --continue", Tone: chat.Good}}
+			message.Buttons = slices.Insert(message.Buttons, 0, chat.Button{Label: "Continue", Value: "resume " + string(s.ID) + " --continue", Tone: chat.Good})
 		}
 	}
 	message.Blocks = p

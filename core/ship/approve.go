@@ -45,7 +45,9 @@ type Outcome struct {
 type job struct {
 	*Shipper
 	Order
-	s         core.Session
+	s core.Session
+	// requester asked for the task. Somebody else may have resumed it since.
+	requester core.Person
 	work      core.Work
 	changes   core.Changes
 	approvers []string
@@ -92,6 +94,11 @@ func (j *job) admit(ctx context.Context) (err error) {
 	if j.work, err = j.Shipper.work(j.s); err != nil {
 		return err
 	}
+	if j.requester = j.s.Requester; j.s.First != j.s.ID {
+		if first, err := j.Board.Session(ctx, j.s.First); err == nil { // it may have been pruned
+			j.requester = first.Requester
+		}
+	}
 	switch ws := j.work.Workspace; {
 	case !j.s.Status.Settled():
 		return core.Errorf(core.Busy, "`%s` is still working, so its files may change. Wait for its turn to end, or stop it.", j.s.ID)
@@ -101,7 +108,7 @@ func (j *job) admit(ctx context.Context) (err error) {
 		return core.Errorf(core.Invalid, "The workspace `%s` has no `remote` to push to. Whoever runs ompbot can add one to its config; `merge` works without.", ws.Name)
 	case j.Step == Propose && j.Forge == nil:
 		return core.Errorf(core.Invalid, "Pull requests need `github.token` in the config. Ask whoever runs ompbot; `merge` works without.")
-	case j.Policy.ExcludeRequester && j.By.ID == j.s.Requester.ID:
+	case j.Policy.ExcludeRequester && (j.By.ID == j.requester.ID || j.By.ID == j.s.Requester.ID):
 		return core.Errorf(core.Forbidden, "You started this worker, so somebody else must approve its changes.")
 	}
 	switch j.changes, err = j.Shipper.changes(ctx, j.s, false); {
@@ -169,7 +176,7 @@ func (j *job) names() string { return strings.ReplaceAll(strings.Join(j.approver
 
 func (j *job) audit(ctx context.Context, outcome string) error {
 	return j.Store.Commit(context.WithoutCancel(ctx), core.Change{Audit: []core.AuditEntry{{
-		At: core.Now(), Conversation: j.s.Conversation, Actor: j.By, Action: string(j.Step), Outcome: outcome, Subject: string(j.s.ID), Requester: j.s.Requester,
+		At: core.Now(), Conversation: j.s.Conversation, Actor: j.By, Action: string(j.Step), Outcome: outcome, Subject: string(j.s.ID), Requester: j.requester,
 		Detail: fmt.Sprintf("version %s of %s: %d files, +%d -%d", j.Version, j.s.Worktree.Branch, j.changes.Files, j.changes.Added, j.changes.Removed),
 	}}})
 }

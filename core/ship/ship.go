@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 
 	"ompbot/core"
@@ -81,7 +82,9 @@ func (p *Shipper) changes(ctx context.Context, s core.Session, patch bool) (core
 	}
 	changes, err := p.Reviews.Changes(ctx, core.ChangesRequest{Work: work, Patch: patch})
 	mask := p.Policy.Redactor.Text
-	changes.Patch, changes.Conflicts, changes.Nested = []byte(mask(string(changes.Patch))), p.masked(changes.Conflicts), p.masked(changes.Nested)
+	// A minus before each line would hide a removed key's shape, so it is white space meanwhile.
+	changes.Patch = []byte(strings.ReplaceAll(mask(strings.ReplaceAll(string(changes.Patch), "\n-", "\n\f")), "\n\f", "\n-"))
+	changes.Conflicts, changes.Nested = p.masked(changes.Conflicts), p.masked(changes.Nested)
 	for i, file := range changes.List {
 		changes.List[i].Path, changes.List[i].Was = mask(file.Path), mask(file.Was)
 	}

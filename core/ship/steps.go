@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"ompbot/core"
 )
 
@@ -31,7 +33,7 @@ func (j *job) carryOut(ctx context.Context) (string, error) {
 	}
 	title := cmp.Or(core.Line(j.s.Title, 72), string(j.s.ID))
 	request := core.CommitRequest{Work: j.work, Version: j.Version, Message: fmt.Sprintf("%s\n\nRequested-by: %s\nApproved-by: %s\nSession: %s",
-		title, core.Line(j.s.Requester.Name, 100), core.Line(j.names(), 500), j.s.ID)}
+		title, core.Line(j.requester.Name, 100), core.Line(j.names(), 500), j.s.ID)}
 	if j.Step == Merge {
 		return j.merge(context.WithoutCancel(ctx), request) // unlike a push, it cannot simply be repeated
 	}
@@ -126,7 +128,7 @@ func (j *job) propose(ctx context.Context, request core.CommitRequest) (string, 
 	}
 	pull, err := j.Forge.Propose(ctx, core.Proposal{
 		Remote: remote, Branch: branch, Base: j.changes.Base, Title: cmp.Or(j.s.Title, string(j.s.ID)), Summary: j.s.Result,
-		Requester: j.s.Requester.Name, Approvers: j.approvers, Thread: j.Permalink(ctx, j.s.ID), Session: j.s.ID,
+		Requester: j.requester.Name, Approvers: j.approvers, Thread: j.Permalink(ctx, j.s.ID), Session: j.s.ID,
 	})
 	if err != nil {
 		return "", core.Errorf(core.CodeOf(err), "`%s` was pushed, but no pull request was opened. %v", branch, err)
@@ -136,7 +138,7 @@ func (j *job) propose(ctx context.Context, request core.CommitRequest) (string, 
 		text = fmt.Sprintf("🚀 Pushed `%.7s` and updated the pull request, approved by %s.", pushed.Commit, j.names())
 	}
 	if pushed.Carried > 0 {
-		text += fmt.Sprintf(" It also carries the local commits of %s that the remote lacks: %d.", core.Typed(j.changes.Base), pushed.Carried)
+		text += fmt.Sprintf(" ⚠️ It also carries %s of %s that the remote lacks.", english.Plural(pushed.Carried, "local commit", ""), core.Typed(j.changes.Base))
 	}
 	return text + " " + pull.URL, j.tell(ctx, j.s, core.Report{Notice: core.Notice{Text: text}, Pull: pull}, func(s *core.Session) {
 		s.Shipping.Pull, s.Review.Pushed = pull, j.Version
