@@ -24,6 +24,7 @@ func TestBench(t *testing.T) {
 	t.Run("crowd", benchCrowd)
 	t.Run("records", benchRecords)
 	t.Run("discover", benchDiscover)
+	t.Run("diff", benchDiff)
 }
 
 var rows []string
