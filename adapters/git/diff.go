@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +9,14 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"ompbot/adapters/process"
 	"ompbot/core"
 )
 
 const (
-	// maxListing bounds Git's list of changed files, which comes before the patch.
+	// maxListing bounds Git's list of changed files.
 	maxListing = 8 << 20
 	maxPath    = 1000
 	// bigFiles are treated as binary, so that one of them cannot crowd out the rest of a patch.
@@ -45,41 +48,45 @@ func (c *Checkouts) Changes(ctx context.Context, request core.ChangesRequest) (c
 	return changes, err
 }
 
-// compare has Git list and count the files and write the patch, in one run.
+// compare has Git count the lines and write the patch side by side, since each takes a whole diff.
 func (c *Checkouts) compare(ctx context.Context, t *tree, s snapshot, request core.ChangesRequest, changes *core.Changes) error {
-	git := c.history(t).set(bigFiles, "core.quotePath=false").with("GIT_LITERAL_PATHSPECS=1")
-	git.enough = maxListing + core.MaxPatch
-	args := []string{"diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", "--ignore-submodules=none"}
-	if request.Patch {
-		args = append(args, "--patch")
+	diff := func(enough int, format ...string) (string, error) {
+		git := c.history(t).set(bigFiles, "core.quotePath=false").with("GIT_LITERAL_PATHSPECS=1")
+		git.enough = enough
+		return git.run(ctx, slices.Concat([]string{"diff-tree", "-r", "--find-renames", "--ignore-submodules=none"}, format, []string{s.from, s.tree, "--"}, scope(t, request.Work))...)
 	}
-	output, err := git.run(ctx, slices.Concat(args, []string{s.from, s.tree, "--"}, scope(t, request.Work))...)
-	if err != nil {
+	var patch string
+	var writing errgroup.Group
+	if request.Patch {
+		writing.Go(func() (err error) {
+			patch, err = diff(core.MaxPatch+1, "--patch")
+			return err
+		})
+	}
+	listing, err := diff(maxListing, "--raw", "--numstat", "-z")
+	if err = cmp.Or(writing.Wait(), err); err != nil {
 		return err
 	}
-	files, patch, ok := readListing(output)
-	if !ok {
+	if len(listing) == maxListing {
 		return core.Errorf(core.Conflict, "It has changed too many files to list. Ask the worker to take build output out of its commits.")
 	}
+	files := readListing(listing)
 	for _, file := range files {
 		changes.Tally = core.Tally{Files: changes.Files + 1, Added: changes.Added + file.Added, Removed: changes.Removed + file.Removed}
 	}
 	changes.List = slices.Clone(files[:min(len(files), core.MaxFiles)])
-	if changes.Cut = request.Patch && (len(patch) > core.MaxPatch || len(output) == git.enough); changes.Cut {
+	if changes.Cut = len(patch) > core.MaxPatch; changes.Cut {
 		// Whole lines, so that a secret is whole, and can be masked, or absent.
-		patch = patch[:strings.LastIndexByte(patch[:min(len(patch), core.MaxPatch)], '\n')+1]
+		patch = patch[:strings.LastIndexByte(patch[:core.MaxPatch], '\n')+1]
 	}
 	changes.Patch = []byte(patch)
 	return nil
 }
 
-// readListing reads the records of --raw and then those of --numstat, and returns what follows them.
-func readListing(output string) (files []core.FileChange, patch string, whole bool) {
-	whole = true
+// readListing reads the records of --raw, and then those of --numstat.
+func readListing(output string) (files []core.FileChange) {
 	next := func() (record string) {
-		var found bool
-		record, output, found = strings.Cut(output, "\x00")
-		whole = whole && found
+		record, output, _ = strings.Cut(output, "\x00")
 		return record
 	}
 	for strings.HasPrefix(output, ":") {
@@ -106,7 +113,7 @@ func readListing(output string) (files []core.FileChange, patch string, whole bo
 		files[i].Added, _ = strconv.Atoi(added)
 		files[i].Removed, _ = strconv.Atoi(removed)
 	}
-	return files, strings.TrimPrefix(output, "\x00"), whole
+	return files
 }
 
 func bounded(paths []string) (few []string) {
