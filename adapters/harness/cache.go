@@ -57,6 +57,16 @@ func (c *Cache[T]) Put(stamp string, value T) *Cached[T] {
 	return entry
 }
 
+// Renew gives an entry that is older than life a new date, and returns it to one caller, who is to load
+// a fresh one. That also spaces out failed attempts. Other callers get nil.
+func (c *Cache[T]) Renew(entry *Cached[T], life time.Duration) *Cached[T] {
+	renewed := &Cached[T]{entry.Value, time.Now(), entry.stamp}
+	if time.Since(entry.At) > life && c.latest.CompareAndSwap(entry, renewed) {
+		return renewed
+	}
+	return nil
+}
+
 // Latest is nil until there is a value.
 func (c *Cache[T]) Latest() *Cached[T] { return c.latest.Load() }
 

@@ -1,5 +1,6 @@
-// Package harness makes a core.Worker of an agent that runs one prompt at a time. It owns the
-// process, its directories, the turn with its queue, and the approval mode; a Driver speaks the protocol.
+// Package harness holds what the engines share: how a message, a call and a failure are put into words.
+// For an agent that runs one prompt at a time it also makes the whole core.Worker. It then owns the process,
+// its directories, the turn with its queue, and the approval mode, and a Driver speaks the protocol.
 package harness
 
 import (

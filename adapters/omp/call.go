@@ -1,15 +1,14 @@
 package omp
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"ompbot/adapters/harness"
 	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
@@ -35,33 +34,31 @@ func describeAll(calls []*toolCall, dir string) core.Call {
 	return all
 }
 
-var languageName = regexp.MustCompile(`^[a-z0-9]{1,12}$`)
-
 // describe leaves out no argument, whether or not we know what it does.
 func (t *toolCall) describe(dir string) core.Call {
-	list := argumentList{left: maps.Clone(t.args), shown: []core.Argument{}}
+	list := harness.Arguments{Left: maps.Clone(t.args), Shown: []core.Argument{}}
 	if stringOf(t.args["i"]) == t.intent {
-		delete(list.left, "i")
+		delete(list.Left, "i")
 	}
 	switch t.name {
 	case "bash":
-		list.take("command", "sh")
+		list.Take("command", "command", "sh")
 	case "write":
-		list.take("path", "")
-		list.take("content", strings.TrimPrefix(filepath.Ext(stringOf(t.args["path"])), "."))
+		list.Take("path", "path", "")
+		list.Take("content", "content", harness.SyntaxOf(stringOf(t.args["path"])))
 	case "edit":
-		if diff := editDiff(list.left, dir); diff != "" {
-			list = argumentList{shown: []core.Argument{{Name: "diff", Value: diff, Syntax: "diff"}}}
+		if diff := editDiff(list.Left, dir); diff != "" {
+			list = harness.Arguments{Shown: []core.Argument{{Name: "diff", Value: diff, Syntax: "diff"}}}
 		}
-		list.take("path", "")
-		list.take("input", "diff")
+		list.Take("path", "path", "")
+		list.Take("input", "input", "diff")
 	case "eval":
-		list.take("code", stringOf(t.args["language"]))
+		list.Take("code", "code", stringOf(t.args["language"]))
 	case "task":
-		list.takeTasks()
+		takeTasks(&list)
 	}
-	list.takeRest("")
-	call := core.Call{Tool: t.name, Intent: t.intent, Arguments: list.shown, Delegates: t.name == "task"}
+	list.TakeRest("")
+	call := core.Call{Tool: t.name, Intent: t.intent, Arguments: list.Shown, Delegates: t.name == "task"}
 	if t.name == "bash" {
 		call.Shell, call.Plain = stringOf(t.args["command"]), t.plain(dir)
 	}
@@ -113,53 +110,18 @@ func (t *toolCall) written() (paths []string) {
 	return paths
 }
 
-// argumentList moves arguments from left to shown.
-type argumentList struct {
-	left  arguments
-	shown []core.Argument
-}
-
-func (l *argumentList) take(key, syntax string) { l.takeAs(key, key, syntax) }
-
-func (l *argumentList) takeAs(key, name, syntax string) {
-	raw, ok := l.left[key]
-	if !ok {
-		return
-	}
-	delete(l.left, key)
-	argument := core.Argument{Name: name, Value: stringOf(raw)}
-	if raw[0] != '"' {
-		var indented bytes.Buffer
-		_ = json.Indent(&indented, raw, "", "  ")
-		argument.Value, syntax = indented.String(), ""
-		if raw[0] == '{' || raw[0] == '[' {
-			syntax = "json"
-		}
-	}
-	if languageName.MatchString(syntax) {
-		argument.Syntax = syntax
-	}
-	l.shown = append(l.shown, argument)
-}
-
-func (l *argumentList) takeRest(prefix string) {
-	for _, key := range slices.Sorted(maps.Keys(l.left)) {
-		l.takeAs(key, prefix+key, "")
-	}
-}
-
-func (l *argumentList) takeTasks() {
-	l.take("task", "")
+func takeTasks(l *harness.Arguments) {
+	l.Take("task", "task", "")
 	var tasks []arguments
-	if json.Unmarshal(l.left["tasks"], &tasks) != nil {
+	if json.Unmarshal(l.Left["tasks"], &tasks) != nil {
 		return
 	}
-	delete(l.left, "tasks")
+	delete(l.Left, "tasks")
 	for i, task := range tasks {
 		name := fmt.Sprintf("task %d", i+1)
-		one := argumentList{left: task}
-		one.takeAs("task", name, "")
-		one.takeRest(name + " ")
-		l.shown = append(l.shown, one.shown...)
+		one := harness.Arguments{Left: task}
+		one.Take("task", name, "")
+		one.TakeRest(name + " ")
+		l.Shown = append(l.Shown, one.Shown...)
 	}
 }

@@ -23,23 +23,21 @@ func (e *Engine) Models(ctx context.Context) ([]core.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry, err := e.catalog.get(ctx, stamp, time.Time{})
-	if err == nil && len(entry.value) == 0 && time.Since(entry.at) > emptyLife {
-		entry, err = e.catalog.get(ctx, stamp, entry.at)
+	entry, err := e.catalog.Get(ctx, stamp, time.Time{})
+	if err == nil && len(entry.Value) == 0 && time.Since(entry.At) > emptyLife {
+		entry, err = e.catalog.Get(ctx, stamp, entry.At)
 	}
 	if err != nil {
 		return nil, err
 	}
-	// Renewing the date picks one caller to refresh, and spaces out failed attempts.
-	renewed := &cached[[]core.Model]{entry.value, stamp, time.Now()}
-	if time.Since(entry.at) > catalogLife && e.catalog.latest.CompareAndSwap(entry, renewed) {
+	if renewed := e.catalog.Renew(entry, catalogLife); renewed != nil {
 		e.background.Go(func() {
-			if _, err := e.catalog.get(e.life, stamp, renewed.at); err != nil && e.life.Err() == nil {
+			if _, err := e.catalog.Get(e.life, stamp, renewed.At); err != nil && e.life.Err() == nil {
 				e.log.Warn("could not refresh the model catalog", "error", err)
 			}
 		})
 	}
-	return slices.Clone(entry.value), nil
+	return slices.Clone(entry.Value), nil
 }
 
 func (e *Engine) readCatalog(ctx context.Context) ([]core.Model, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"ompbot/adapters/harness"
 	"ompbot/core"
 )
 
@@ -172,7 +173,7 @@ func (c *conversation) responded(f *frame) {
 	i := slices.IndexFunc(c.pending, func(r request) bool { return r.id == f.ID || f.ID == "" && r.kind == f.Command })
 	if i < 0 {
 		if !f.Success && (f.Command == "prompt" || f.Command == "abort_and_prompt") {
-			c.promptFailed(clean(string(f.Error)))
+			c.promptFailed(harness.Clean(string(f.Error)))
 		}
 		return
 	}
@@ -181,7 +182,7 @@ func (c *conversation) responded(f *frame) {
 	if f.Success {
 		done(result{data: f.Data})
 	} else {
-		done(result{err: core.Errorf(core.Rejected, "omp refused: %s", core.Head(cmp.Or(clean(string(f.Error)), "it gave no reason"), 1000))})
+		done(result{err: core.Errorf(core.Rejected, "omp refused: %s", core.Head(cmp.Or(harness.Clean(string(f.Error)), "it gave no reason"), 1000))})
 	}
 }
 

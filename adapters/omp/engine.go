@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"ompbot/adapters/harness"
 	"ompbot/adapters/omp/history"
 	"ompbot/adapters/omp/home"
 	"ompbot/adapters/process"
@@ -65,9 +66,9 @@ type Engine struct {
 	proxy    *home.Proxy
 	learn    func(...core.Secret)
 
-	seed     *cache[home.Seed]
-	settings *cache[settings]
-	catalog  *cache[[]core.Model]
+	seed     *harness.Cache[home.Seed]
+	settings *harness.Cache[settings]
+	catalog  *harness.Cache[[]core.Model]
 
 	life       context.Context
 	end        context.CancelFunc
@@ -95,11 +96,11 @@ func New(options Options) *Engine {
 		e.learn = func(...core.Secret) {}
 	}
 	e.operator = operatorOf(e.env, options.ExtraEnv, e.owner)
-	e.seed, e.proxy = newCache(e.operator.Read), home.NewProxy(e.operator, e.learn)
+	e.seed, e.proxy = harness.NewCache(e.operator.Read), home.NewProxy(e.operator, e.learn)
 	if options.SessionDir != "" && !e.ownSessions {
 		e.sessions, _ = filepath.Abs(options.SessionDir)
 	}
-	e.settings, e.catalog = newCache(e.readSettings), newCache(e.readCatalog)
+	e.settings, e.catalog = harness.NewCache(e.readSettings), harness.NewCache(e.readCatalog)
 	e.life, e.end = context.WithCancel(context.Background())
 	return e
 }

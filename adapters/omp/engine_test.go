@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"ompbot/adapters/harness"
 	"ompbot/core"
 )
 
@@ -100,11 +101,11 @@ func TestCatalogLoadsOnceAndRefreshesBehindTheScenes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e, loads := shellOmp(t, ""), 0
 		defer e.Close()
-		e.catalog.load = func(context.Context) ([]core.Model, error) {
+		e.catalog = harness.NewCache(func(context.Context) ([]core.Model, error) {
 			loads++
 			time.Sleep(time.Second)
 			return []core.Model{{ContextWindow: loads}}, nil
-		}
+		})
 		edition := func() int {
 			models, _ := e.Models(t.Context())
 			return models[0].ContextWindow

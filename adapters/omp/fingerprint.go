@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"ompbot/adapters/harness"
 )
 
 // operatorFiles are relative to the agent directory.
@@ -49,18 +50,12 @@ func (e *Engine) stamp() (string, error) {
 		return "", err
 	}
 	var stamp strings.Builder
-	describeFile(&stamp, program)
-	describeFile(&stamp, filepath.Join(e.operator.Home, ".env"))
+	harness.DescribeFile(&stamp, program)
+	harness.DescribeFile(&stamp, filepath.Join(e.operator.Home, ".env"))
 	for name := range strings.FieldsSeq(operatorFiles) {
-		describeFile(&stamp, filepath.Join(e.operator.AgentDir, name))
+		harness.DescribeFile(&stamp, filepath.Join(e.operator.AgentDir, name))
 	}
 	return stamp.String(), nil
-}
-
-func describeFile(w io.Writer, path string) {
-	if info, err := os.Stat(path); err == nil {
-		fmt.Fprintln(w, path, info.Size(), info.ModTime().UnixNano())
-	}
 }
 
 func describeTree(w io.Writer, root string) {
@@ -69,7 +64,7 @@ func describeTree(w io.Writer, root string) {
 		if seen++; err != nil || seen > maxWalk {
 			return fs.SkipAll
 		}
-		describeFile(w, path)
+		harness.DescribeFile(w, path)
 		return nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"ompbot/adapters/harness"
 	"ompbot/adapters/process"
 	"ompbot/adapters/sandbox"
 	"ompbot/core"
@@ -79,7 +80,7 @@ func (e *Engine) spawn(ctx context.Context, launch core.Launch) (_ *worker, err 
 	}
 	child, err := process.Start(spec)
 	if err != nil {
-		return nil, core.Errorf(core.Unavailable, "omp could not start: %s", clean(err.Error()))
+		return nil, core.Errorf(core.Unavailable, "omp could not start: %s", harness.Clean(err.Error()))
 	}
 	return startWorker(child, place, e.patience, e.log.With("session", launch.ID)), nil
 }

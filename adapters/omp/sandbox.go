@@ -25,7 +25,7 @@ func (e *Engine) keys(ctx context.Context) (seed home.Seed, logins bool, err err
 	if err != nil {
 		return seed, false, err
 	}
-	entry, err := e.seed.get(ctx, stamp, time.Now().Add(-seedLife))
+	entry, err := e.seed.Get(ctx, stamp, time.Now().Add(-seedLife))
 	if err != nil {
 		return seed, false, err
 	}
@@ -33,8 +33,8 @@ func (e *Engine) keys(ctx context.Context) (seed home.Seed, logins bool, err err
 	if err != nil {
 		e.log.Warn("workers get none of omp's stored logins", "error", err)
 	}
-	e.learn(slices.Concat(entry.value.Secrets, stored)...)
-	return entry.value, len(stored) > 0 || entry.value.Broker.URL != "", nil
+	e.learn(slices.Concat(entry.Value.Secrets, stored)...)
+	return entry.Value, len(stored) > 0 || entry.Value.Broker.URL != "", nil
 }
 
 // confine gives a worker a private home, and of the data directory only what is its own.

@@ -90,7 +90,7 @@ func TestKeysAndLoginsInTheSandbox(t *testing.T) {
 	p.must(err)
 	lacks(t, seen, "not-for-workers", string(brokerToken))
 
-	lent, err := r.proxy.Open(t.Context(), "omp", r.seed.latest.Load().value.Broker)
+	lent, err := r.proxy.Open(t.Context(), "omp", r.seed.Latest().Value.Broker)
 	p.must(err)
 	proxy, token := strings.TrimPrefix(lent[0], "OMP_AUTH_BROKER_URL="), strings.TrimPrefix(lent[1], "OMP_AUTH_BROKER_TOKEN=")
 	call := func(token, method, path string) string {

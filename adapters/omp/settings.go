@@ -65,11 +65,11 @@ func (e *Engine) operatorSettings(ctx context.Context) (settings, error) {
 		return settings{}, core.Errorf(core.Unavailable,
 			"omp could not read its `config.yml` and moved it to `%s`, so its approval rules are unknown. Repair that file and move it back, or delete it.", name)
 	}
-	entry, err := e.settings.get(ctx, stamp, time.Time{})
+	entry, err := e.settings.Get(ctx, stamp, time.Time{})
 	if err != nil {
 		return settings{}, err
 	}
-	return entry.value, nil
+	return entry.Value, nil
 }
 
 // setAside names a broken config file that omp has moved away and nobody has replaced.

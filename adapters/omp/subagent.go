@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ompbot/adapters/harness"
 	"ompbot/core"
 )
 
@@ -84,7 +85,7 @@ func (kid *child) update(p *progress) {
 	kid.Description, kid.Model = cmp.Or(p.Description, kid.Description), cmp.Or(withoutThinking(p.ResolvedModel), kid.Model)
 	kid.ToolCalls, kid.DurationMs, kid.Usage = p.ToolCount, int64(p.DurationMs), p.SubagentUsage
 	kid.Usage.Cost = max(kid.Usage.Cost, 0)
-	kid.Error = clean(cmp.Or(p.RetryFailure.ErrorMessage, p.RetryState.ErrorMessage))
+	kid.Error = harness.Clean(cmp.Or(p.RetryFailure.ErrorMessage, p.RetryState.ErrorMessage))
 	kid.Activity = p.LastIntent
 	if p.CurrentTool != "" {
 		kid.Activity = strings.TrimSuffix(p.CurrentTool+": "+cmp.Or(p.LastIntent, p.CurrentToolArgs), ": ")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"ompbot/adapters/harness"
 	"ompbot/core"
 )
 
@@ -208,7 +209,7 @@ func (c *conversation) promptEnded(f *frame) {
 	}
 	switch {
 	case f.Status == "error" || f.Status == "aborted":
-		c.last = reply{stop: f.Status, fail: clean(string(f.Error))}
+		c.last = reply{stop: f.Status, fail: harness.Clean(string(f.Error))}
 	case f.Status == "" && (f.AgentInvoked == nil || *f.AgentInvoked):
 		return
 	}
@@ -282,7 +283,7 @@ func (c *conversation) messageEnded(m message) {
 		return
 	}
 	c.deliverAnswer()
-	c.last = reply{text: m.Content.text(), stop: m.StopReason, fail: clean(m.ErrorMessage)}
+	c.last = reply{text: m.Content.text(), stop: m.StopReason, fail: harness.Clean(m.ErrorMessage)}
 	if c.announce(m.Content); len(c.calls) > 0 && c.last.final() {
 		c.last.stop = "toolUse"
 	}
@@ -297,13 +298,13 @@ func (c *conversation) messageEnded(m message) {
 
 func (c *conversation) retrying(f *frame) {
 	c.retryAt = time.Now().Add(time.Duration(f.DelayMs)*time.Millisecond + c.patience)
-	c.working(fmt.Sprintf("Retrying (%d of %d): %s", f.Attempt, f.MaxAttempts, clean(f.ErrorMessage)))
+	c.working(fmt.Sprintf("Retrying (%d of %d): %s", f.Attempt, f.MaxAttempts, harness.Clean(f.ErrorMessage)))
 }
 
 // retried catches a model that only ever answered with nothing, which omp ends like a success.
 func (c *conversation) retried(f *frame) {
 	if !f.Success && c.running && c.last.text == "" && c.last.stop != "aborted" {
-		c.last.stop, c.last.fail = "error", cmp.Or(c.last.fail, clean(f.FinalError))
+		c.last.stop, c.last.fail = "error", cmp.Or(c.last.fail, harness.Clean(f.FinalError))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"ompbot/adapters/harness"
 	"ompbot/adapters/process"
 	"ompbot/core"
 )
@@ -90,7 +91,7 @@ func (w *worker) run(log *slog.Logger) {
 	if fault != nil {
 		exited.Reason = fault.Error() + ", so it was stopped"
 	} else if !asked || exited.Exit.Code != 0 && exited.Exit.Signal == "" {
-		exited.Reason = strings.TrimSuffix("omp ended unexpectedly ("+describeExit(exited.Exit)+"): "+causeIn(w.child.Stderr()), ": ")
+		exited.Reason = strings.TrimSuffix("omp ended unexpectedly ("+harness.DescribeExit(exited.Exit)+"): "+harness.Cause(w.child.Stderr()), ": ")
 	}
 	log.Debug("omp ended", "code", exited.Exit.Code, "signal", exited.Exit.Signal)
 	w.place.tidy(c.prompted)
@@ -177,7 +178,7 @@ func (w *worker) Send(ctx context.Context, prompt core.Prompt) error {
 	}
 	cmd, err := promptCommand(prompt, w.place.session)
 	if err != nil {
-		return core.Errorf(core.Rejected, "The attachments could not be saved, so the message was not sent: %s", clean(err.Error()))
+		return err
 	}
 	send := (*conversation).send
 	if prompt.Replay {

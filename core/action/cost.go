@@ -77,7 +77,7 @@ func (d *Dispatcher) cost(ctx context.Context, caller Caller, args costArgs) (Re
 		result.Conversations = shares(spend, func(s core.Spend) (string, string) { return string(s.Conversation), string(s.Conversation) })
 	}
 	if len(spend) == 0 {
-		result.Text += " There has been none."
+		result.Text += " There has been none on record."
 	}
 	if args.Format != "" {
 		err = d.exportLedger(ctx, caller, since, result)
