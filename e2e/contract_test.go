@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,6 +41,8 @@ func TestEngineContract(t *testing.T) {
 				rig.WriteFile(t, filepath.Join(c.bot.Repo, name), content)
 			}
 			rig.WriteFile(t, filepath.Join(c.bot.Repo, "AGENTS.md"), "Always hum while you work.\n")
+			rig.Git(t, c.bot.Repo, "add", ".")
+			rig.Git(t, c.bot.Repo, "commit", "-qm", "Switch asking off")
 			c.engine = agents.Engine(t, c.bot, kind)
 			c.can, c.launch = c.engine.Abilities(), core.Launch{Dir: c.bot.Repo, Mode: core.AskAlways, Deny: []string{"git push"}}
 			c.Worker = agents.Start(t, c.engine, c.launch)
@@ -88,8 +93,17 @@ func (c *contract) decide(call *rig.Call, use scripted.Call, approve bool) (core
 	return asked.Call, c.next()
 }
 
+func picture() core.File {
+	var data bytes.Buffer
+	_ = png.Encode(&data, image.NewGray(image.Rect(0, 0, 64, 64)))
+	return core.File{Name: "shot.png", MediaType: "image/png", Data: data.Bytes()}
+}
+
 func (c *contract) prompts() {
-	call := c.begin("/help me with @README.md", core.File{Name: "log.txt", MediaType: "text/plain", Data: []byte("attached")})
+	call := c.begin("/help me with @README.md", core.File{Name: "log.txt", MediaType: "text/plain", Data: []byte("attached")}, picture())
+	if !slices.ContainsFunc(call.Messages, func(m scripted.Message) bool { return m.Images == 1 }) {
+		c.Errorf("the picture did not reach the model: %+v", call.Messages)
+	}
 	if all := fmt.Sprint(call.Request); !strings.Contains(all, "Always hum") || strings.Contains(all, "# App") || !strings.Contains(call.Prompt(), "/help me") {
 		c.Errorf("the model must get the instructions, and the message as mere text: %+v", call.Messages)
 	}
@@ -270,7 +284,7 @@ func (c *contract) resumes() {
 		c.Must(c.Answer(c.Context(), agents.Await[core.Asked](c.Worker).Request, false))
 	}
 	c.finish(c.next())
-	if !exists(tree, "moved") || exists(c.bot.Repo, "moved") || exists(tree, "pushed") {
+	if !exists(tree, "moved") || exists(c.bot.Repo, "moved") || exists(tree, "pushed") || exists(tree, "waived") {
 		c.Error("it must work in its new directory, unasked, and keep the deny rules")
 	}
 }

@@ -93,6 +93,9 @@ func (s *session) toolChanged(update gjson.Result, asks bool) tool {
 	s.mu.Unlock()
 
 	summary := strings.ReplaceAll(strings.Trim(now.title, "`"), s.launch.Dir+"/", "")
+	if verb, rest, found := strings.Cut(summary, " "); found && strings.EqualFold(verb, now.label()) {
+		summary = rest
+	}
 	if update.Get("sessionUpdate").Str == "tool_call" {
 		s.worker.Spoke(core.Usage{}, 0) // a call ends the message before it
 	}
