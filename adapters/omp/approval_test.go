@@ -28,7 +28,7 @@ func TestApprovals(t *testing.T) {
 		command := "echo " + strings.Repeat("é😀", 1500) + " >/dev/null; touch $NAME"
 		prompt := r.calling(bashWith(command, "env", scripted.Args{"NAME": "made"}))
 		call, ended := p.decide(prompt, false)
-		equal(t, call, core.Call{Tool: "bash", Intent: "Running a command", Arguments: []core.Argument{
+		equal(t, call, core.Call{Tool: "bash", Intent: "Running a command", Shell: command, Arguments: []core.Argument{
 			{Name: "command", Value: command, Syntax: "sh"}, {Name: "env", Value: "{\n  \"NAME\": \"made\"\n}", Syntax: "json"},
 		}})
 		contains(t, ended.Text, "denied")
