@@ -147,3 +147,14 @@ func describeClaude(t *tool, dir string) core.Call {
 	call.Arguments = args.TakeRest("")
 	return call
 }
+
+// hunks shows a replacement whose place in the file is not known.
+func hunks(before, after string) string {
+	var shown strings.Builder
+	for _, side := range [][2]string{{"-", before}, {"+", after}} {
+		for line := range strings.SplitSeq(side[1], "\n") {
+			shown.WriteString(side[0] + line + "\n")
+		}
+	}
+	return shown.String()
+}

@@ -113,10 +113,6 @@ func describeCodex(t *tool, dir string) core.Call {
 			args.Show("program", shell, "")
 		}
 		call.Plain = len(args.Left) == 0 && len(args.Shown) == 1
-	case len(argv) > 0:
-		for _, word := range argv {
-			call.Shell += " " + word.Str // not plain, so a rule can only deny it
-		}
 	case input.Get("changes").IsObject():
 		args.Drop("changes")
 		call.LocalEdit = showChanges(args, input.Get("changes").Map(), dir) && len(args.Left) == 0

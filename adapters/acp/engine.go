@@ -3,11 +3,15 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/aymanbagabas/go-udiff"
 	sdk "github.com/coder/acp-go-sdk"
+	"github.com/tidwall/gjson"
 
 	"ompbot/adapters/harness"
 	"ompbot/core"
@@ -96,11 +100,17 @@ func describeAny(t *tool, _ string) core.Call {
 	call := core.Call{Tool: t.label(), Intent: t.title}
 	args := harness.ArgumentsOf(t.input)
 	if t.kind == "execute" {
-		call.Shell = args.Take("command", "command", "sh") // not plain, so a rule can only deny it
+		args.Take("command", "command", "sh")
+		// This is only a guess at the line. It is not plain, so a rule can only deny it.
+		var words []string
+		for _, word := range gjson.Get(t.input, "command").Array() {
+			words = append(words, word.String())
+		}
+		call.Shell = cmp.Or(strings.Join(words, " "), t.title)
 	}
 	for _, content := range t.content.Array() {
-		if content.Get("type").Str == "diff" {
-			args.Show("diff", diff(content.Get("path").Str, content.Get("oldText").Str, content.Get("newText").Str), "diff")
+		if path := content.Get("path").Str; content.Get("type").Str == "diff" {
+			args.Show("diff", udiff.Unified(path, path, content.Get("oldText").Str, content.Get("newText").Str), "diff")
 		}
 	}
 	if len(args.Shown)+len(args.Left) == 0 {

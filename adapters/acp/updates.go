@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/tidwall/gjson"
 
 	"ompbot/core"
@@ -122,17 +121,4 @@ func (s *session) endRun() (denied bool) {
 		}
 	}
 	return denied
-}
-
-func diff(path, before, after string) string { return udiff.Unified(path, path, before, after) }
-
-// hunks shows a replacement whose place in the file is not known.
-func hunks(before, after string) string {
-	var shown strings.Builder
-	for _, side := range [][2]string{{"-", before}, {"+", after}} {
-		for line := range strings.SplitSeq(side[1], "\n") {
-			shown.WriteString(side[0] + line + "\n")
-		}
-	}
-	return shown.String()
 }
