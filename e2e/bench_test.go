@@ -19,6 +19,7 @@ func TestBench(t *testing.T) {
 	t.Run("starts", benchStarts)
 	t.Run("steps", benchSteps)
 	t.Run("agents", benchAgents)
+	t.Run("engines", benchEngines)
 	t.Run("relay", benchRelay)
 	t.Run("limits", benchLimits)
 	t.Run("crowd", benchCrowd)

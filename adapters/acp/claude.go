@@ -82,6 +82,8 @@ func (c claudeFiles) prepare(place *harness.Place) (setup, error) {
 	return setup{meta: meta, model: cmp.Or(gjson.GetBytes(settings, "model").Str, "default"), env: []string{
 		"CLAUDE_CONFIG_DIR=" + filepath.Join(place.Home, ".claude"), "CLAUDE_CODE_TMPDIR=" + filepath.Join(place.Home, "tmp"),
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		// It retries in silence, even a key that was refused. Six tries take half a minute, and its own ten take three.
+		"CLAUDE_CODE_MAX_RETRIES=6",
 		// Each command starts in the worker's directory, and ends inside the turn.
 		"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
 	}}, err

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -26,6 +27,8 @@ const (
 	// authRequired is the protocol's error code for a missing login.
 	authRequired = -32000
 )
+
+var unauthorized = regexp.MustCompile(`\b401\b`)
 
 // session implements harness.Driver for one process and the one session in it.
 type session struct {
@@ -103,7 +106,10 @@ func (s *session) call(ctx context.Context, method string, params any) (gjson.Re
 	}
 	data := gjson.ParseBytes(refusal.Data)
 	reason := cmp.Or(data.Get("message").Str, data.Get("details").Str, data.Str, strings.TrimPrefix(refusal.Message, "Internal error: "))
-	return gjson.Result{}, core.Errorf(core.Rejected, "%s: %s", s.Title, core.Head(harness.Clean(reason), 1000))
+	if reason = core.Head(harness.Clean(reason), 600); unauthorized.MatchString(reason) {
+		reason += "\nThe provider did not accept the login. " + s.login
+	}
+	return gjson.Result{}, core.Errorf(core.Rejected, "%s: %s", s.Title, reason)
 }
 
 // Open implements harness.Driver. The agent is offered no files or terminals, so it works inside its own sandbox.
