@@ -15,6 +15,7 @@ require (
 	github.com/chromedp/chromedp v0.24.0 // indirect
 	github.com/coder/acp-go-sdk v0.20.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
+	github.com/fxamacker/cbor/v2 v2.10.0 // indirect
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/google/go-cmp v0.7.0 // indirect
@@ -52,6 +53,7 @@ require (
 	github.com/tidwall/gjson v1.21.0 // indirect
 	github.com/tidwall/match v1.1.1 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect
+	github.com/x448/float16 v0.8.4 // indirect
 	github.com/yosida95/uritemplate/v3 v3.0.2 // indirect
 	github.com/yuin/goldmark v1.8.7 // indirect
 	go.uber.org/goleak v1.3.0 // indirect
@@ -75,3 +77,5 @@ require (
 
 // The SQLite driver is generated against exactly this version; goose alone would raise it.
 replace modernc.org/libc => modernc.org/libc v1.80.1
+
+tool github.com/nats-io/nats-server/v2

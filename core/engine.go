@@ -9,17 +9,22 @@ import (
 // Engine is the port to a coding agent. It is safe for concurrent use. When the
 // agent is not installed, every method refuses with Unavailable and says how to install it.
 type Engine interface {
-	// Abilities does no I/O, and never changes.
-	Abilities() Abilities
+	Lookup
 	// Start returns a worker that is ready for its first prompt, and its session.
 	// The context covers only the start. After a failure no process is left.
 	Start(ctx context.Context, launch Launch) (Worker, Opened, error)
-	// Models lists the models that have credentials. It answers from a cache when it can.
-	Models(ctx context.Context) ([]Model, error)
 	// Fingerprint changes whenever a worker started in dir now would get other
 	// instructions or settings than one started before. It is quick, and it is
 	// the one way to learn cheaply that the agent is missing.
 	Fingerprint(dir string) (string, error)
+}
+
+// Lookup is the part of an engine that can be used from another machine.
+type Lookup interface {
+	// Abilities does no I/O, and never changes.
+	Abilities() Abilities
+	// Models lists the models that have credentials. It answers from a cache when it can.
+	Models(ctx context.Context) ([]Model, error)
 	// History lists the sessions that the agent's own users ran in dir, newest first.
 	History(ctx context.Context, dir string) ([]Stored, error)
 	// Inspect reads the given session files, keeping their order and leaving out
@@ -28,20 +33,21 @@ type Engine interface {
 }
 
 // Engines are a machine's engines, by name.
-type Engines map[string]Engine
+type Engines[E Lookup] map[string]E
 
 // DefaultEngine serves the workspaces that name none.
 const DefaultEngine = "omp"
 
 // Names are sorted.
-func (e Engines) Names() []string { return slices.Sorted(maps.Keys(e)) }
+func (e Engines[E]) Names() []string { return slices.Sorted(maps.Keys(e)) }
 
 // Get refuses an unknown name.
-func (e Engines) Get(name string) (Engine, error) {
-	if engine := e[name]; engine != nil {
-		return engine, nil
+func (e Engines[E]) Get(name string) (engine E, err error) {
+	engine, known := e[name]
+	if !known {
+		err = Errorf(Invalid, "There is no engine %s.%s Use one of %s.", Typed(name), Hint(name, e.Names()), Choices(e.Names()))
 	}
-	return nil, Errorf(Invalid, "There is no engine %s.%s Use one of %s.", Typed(name), Hint(name, e.Names()), Choices(e.Names()))
+	return engine, err
 }
 
 // Abilities says what an engine can do. The bot refuses the rest before it asks the engine.
@@ -195,9 +201,9 @@ func (m Model) Free() bool { return m.Price != nil && *m.Price == Price{} }
 // Stored is a session file, as far as its head and tail tell.
 type Stored struct {
 	ID   AgentSessionID `json:"ompSessionId"`
-	File string         `json:"-"`
+	File string         `json:"-" cbor:"file"`
 	// Runner names the machine that has the file, and is empty for the bot's own.
-	Runner string `json:"-"`
+	Runner string `json:"-" cbor:"runner"`
 	// Title is the session's name, or else the start of its first prompt.
 	Title string `json:"title"`
 	// Dir comes from the file, so it must be checked before it is used.

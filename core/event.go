@@ -85,6 +85,21 @@ type Exited struct {
 	Tampered bool
 }
 
+// Numbered is an event from a runner, with its place among its worker's events.
+type Numbered struct {
+	Number uint64
+	Event  Event
+}
+
+// Reached says that a worker's runner has gone out of reach, or has come back.
+type Reached struct{ OK bool }
+
+// Evicted says that a worker's runner is stopping, or has restarted. Exited follows.
+type Evicted struct{}
+
+func (Numbered) event()    {}
+func (Reached) event()     {}
+func (Evicted) event()     {}
 func (TurnStarted) event() {}
 func (TurnEnded) event()   {}
 func (Answered) event()    {}
@@ -112,9 +127,11 @@ type Call struct {
 	// Delegates says that the call starts subagents, which then run without asking.
 	Delegates bool `json:"delegates,omitempty"`
 	// Shell is the command line, when the call runs one.
-	Shell string `json:"-"`
+	Shell string `json:"-" cbor:"shell"`
 	// Plain says that Shell runs in the worker's own directory and environment.
-	Plain bool `json:"-"`
+	Plain bool `json:"-" cbor:"plain"`
+	// Unmasked is the fingerprint from before a runner masked its secrets.
+	Unmasked string `json:"-" cbor:"unmasked"`
 	// LocalEdit says that the call only changes ordinary files inside the worker's
 	// directory: none of Git's, and no agent's settings.
 	LocalEdit bool `json:"localEdit,omitempty"`

@@ -28,8 +28,24 @@ type Session struct {
 	Review Review   `json:"review,omitzero"`
 	// Replayable says that it was parked before any call of the model's last message had ended.
 	Replayable bool `json:"replayable,omitempty"`
+	Link       Link `json:"link,omitzero"`
 	// Told counts its news, to give each a key of its own.
 	Told int `json:"told"`
+}
+
+// Link ties a session to a worker on a runner, which outlives the bot.
+type Link struct {
+	// Key names the worker, and Heard is the number of its last event that has been applied.
+	Key   string `json:"key"`
+	Heard uint64 `json:"heard"`
+	// The rest is where the turn stood then.
+	Turn      bool                     `json:"turn,omitempty"`
+	Mixed     bool                     `json:"mixed,omitempty"`
+	Doing     string                   `json:"doing,omitempty"`
+	StoppedBy string                   `json:"stoppedBy,omitempty"`
+	Before    Usage                    `json:"before"`
+	Children  map[string]SubagentUsage `json:"children,omitempty"`
+	Askers    map[ApprovalID]RequestID `json:"askers,omitempty"`
 }
 
 // Unread is a message in the agent's queue.

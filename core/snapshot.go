@@ -53,6 +53,8 @@ type Snapshot struct {
 	Engine         string         `json:"engine"`
 	// Runner names the machine that holds its files, and is empty for the bot's own.
 	Runner string `json:"runner,omitempty"`
+	// Unreachable says that the runner does not answer, so the rest may be out of date.
+	Unreachable bool `json:"unreachable,omitempty"`
 	// Agent is the named agent that it runs as, if any.
 	Agent    string    `json:"agent,omitempty"`
 	Dir      string    `json:"cwd"`

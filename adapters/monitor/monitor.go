@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"ompbot/core"
+	"ompbot/core/host"
 )
 
 // Sources are read at each request.
@@ -25,8 +26,10 @@ type Sources struct {
 	Live   func() []core.Session
 	// Backlog and Refused count messages.
 	Backlog, Refused func(context.Context) (int, error)
-	Slots            int
-	Version          string
+	Slots            func() int
+	// Runners is nil on one machine.
+	Runners func() []host.Runner
+	Version string
 }
 
 // Monitor is safe for concurrent use.
@@ -91,7 +94,15 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		gauge("ompbot_sessions", "Sessions that have not ended.", count, prometheus.Labels{"status": string(status)})
 	}
 	gauge("ompbot_pending_approvals", "Calls that wait for a person.", pending, nil)
-	gauge("ompbot_worker_slots", "How many workers may run at once.", g.Slots, nil)
+	gauge("ompbot_worker_slots", "How many workers may run at once.", g.Slots(), nil)
+	if g.Runners != nil {
+		for _, runner := range g.Runners() {
+			name := prometheus.Labels{"runner": runner.Name}
+			gauge("ompbot_runner_workers", "Workers on a runner.", runner.Used, name)
+			gauge("ompbot_runner_slots", "How many workers a runner may have.", runner.Total, name)
+			gauge("ompbot_runner_ready", "Whether a runner takes work.", map[bool]int{true: 1}[runner.State == "ready"], name)
+		}
+	}
 	gauge("ompbot_build_info", "The running version.", 1, prometheus.Labels{"version": g.Version})
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

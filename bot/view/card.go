@@ -19,6 +19,8 @@ type look struct {
 
 func lookOf(s core.Snapshot) look {
 	switch {
+	case s.Unreachable:
+		return look{"🔌", "Unreachable", chat.Attention}
 	case len(s.PendingApprovals) > 0:
 		return look{"✋", "Waiting for approval", chat.Attention}
 	case s.Status == core.Queued, s.Status == core.Parked:
@@ -61,7 +63,7 @@ func (v View) Card(s core.Session) chat.Message {
 	message := chat.Message{Summary: core.Line(look.word+": "+s.Title, 150), Tone: look.tone, Blocks: p}
 	switch {
 	case s.Ending != "":
-	case s.Status == core.Idle:
+	case s.Status == core.Idle, s.Unreachable:
 		message.Buttons = []chat.Button{{Label: "Close", Value: "close " + string(s.ID)}}
 	default:
 		message.Buttons = []chat.Button{{Label: "Stop", Value: "cancel " + string(s.ID), Tone: chat.Bad}}
@@ -72,6 +74,8 @@ func (v View) Card(s core.Session) chat.Message {
 // state says what follows the state's word: the activity, or what a person can do.
 func state(s core.Session) chat.Text {
 	switch {
+	case s.Unreachable:
+		return words("the runner `%s` does not answer; this carries on when it is back", s.Runner)
 	case strings.HasPrefix(s.Activity, "Waiting for approval"):
 		return dotted(mono(s.PendingApprovals[0].Tool), plain(map[bool]string{true: "parked until somebody decides"}[s.Status == core.Parked]))
 	case !s.Status.Settled():
@@ -162,6 +166,9 @@ func (v View) facts(s core.Snapshot) []chat.Text {
 	}
 	if tree := s.Worktree; tree != nil && (tree.Cleanup == nil || tree.Kept) {
 		facts = append(facts, mono(tree.Branch))
+	}
+	if s.Runner != "" {
+		facts = append(facts, plain("on "+s.Runner))
 	}
 	return append(facts, plain("by "+s.Requester.Name))
 }

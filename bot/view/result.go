@@ -9,6 +9,7 @@ import (
 	"ompbot/bot/markdown"
 	"ompbot/core"
 	"ompbot/core/action"
+	"ompbot/core/host"
 )
 
 // Result is a private answer, in at most four messages.
@@ -109,6 +110,8 @@ func (v View) Blocks(result action.Result) []chat.Block {
 		for _, s := range result.Schedules {
 			p.schedule(s)
 		}
+	case *action.Runners:
+		p.list(each(result.Runners, runner)...)
 	case *action.Diff:
 		p.changes(result.Changes)
 	case *action.Cost:
@@ -120,6 +123,14 @@ func (v View) Blocks(result action.Result) []chat.Block {
 	case *action.Head:
 	}
 	return p
+}
+
+func runner(r host.Runner) chat.Text {
+	load := fmt.Sprintf("%d of %d slots", r.Used, r.Total)
+	if r.Waiting > 0 {
+		load += fmt.Sprintf(", %d waiting", r.Waiting)
+	}
+	return dotted(mono(r.Name), plain(r.State), plain(load), plain(strings.Join(r.Workspaces, ", ")), plain(r.Version))
 }
 
 func each[T any](items []T, line func(T) chat.Text) (lines []chat.Text) {

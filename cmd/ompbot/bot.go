@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,7 +18,9 @@ import (
 	"ompbot/bot/courier"
 	"ompbot/core"
 	"ompbot/core/action"
+	"ompbot/core/agent"
 	"ompbot/core/budget"
+	"ompbot/core/plan"
 	"ompbot/core/redact"
 	"ompbot/core/schedule"
 	"ompbot/core/session"
@@ -29,7 +32,7 @@ const lastWords = 8 * time.Second
 
 // running is the parts of the bot, wired together.
 type running struct {
-	machine
+	workers   site
 	cfg       config.Config
 	log       *slog.Logger
 	store     *storage.Store
@@ -42,8 +45,8 @@ type running struct {
 	monitor *monitor.Monitor
 }
 
-func assemble(cfg config.Config, store *storage.Store, m machine, redactor redact.Redactor, page web.Options, log *slog.Logger) *running {
-	r := &running{machine: m, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log)}
+func assemble(cfg config.Config, store *storage.Store, workers site, redactor redact.Redactor, page web.Options, log *slog.Logger) *running {
+	r := &running{workers: workers, cfg: cfg, log: log, store: store, platforms: newPlatforms(cfg, log)}
 	chats := map[core.Platform]chat.Chat{ctl.Platform: ctl.Unwatched{}}
 	for name, platform := range r.platforms {
 		chats[name] = platform
@@ -54,23 +57,29 @@ func assemble(cfg config.Config, store *storage.Store, m machine, redactor redac
 		chats[web.Platform] = r.page
 	}
 	policy := session.Policy{
-		Workers: cfg.Limits.Workers, IdleClose: cfg.Limits.IdleClose, Drain: cfg.Limits.Drain,
+		IdleClose: cfg.Limits.IdleClose, Drain: cfg.Limits.Drain,
 		ApprovalTimeout: cfg.Approvals.Timeout, ParkAfter: cfg.Approvals.ParkAfter, Decline: cfg.Approvals.Decline,
 		Required: cfg.Approvals.Required, ExcludeRequester: cfg.Approvals.ExcludeRequester,
 		Remind: cfg.Access.Approvers, Redactor: redactor,
+	}
+	planner := &plan.Planner{
+		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: workers.host,
 	}
 	board := session.NewBoard(store)
 	r.courier = courier.New(store, board, chats, log)
 	keeper := budget.New(cfg.Budgets, cfg.Timezone, store, log)
 	r.actions = &action.Dispatcher{
-		Access: cfg.Access, Policy: policy, Planner: m.planner, Board: board, Clock: schedule.New(store, board, log),
+		Access: cfg.Access, Policy: policy, Planner: planner, Board: board, Clock: schedule.New(store, board, log),
 		Sessions: session.New(policy, session.Parts{
-			Store: store, Board: board, Host: r.host, Planner: m.planner, Announcer: r.courier, Meter: keeper, Log: log,
+			Store: store, Board: board, Host: workers.host, Slots: workers.slots, Planner: planner, Announcer: r.courier, Meter: keeper, Log: log,
 		}),
 		Budget:  keeper,
 		Records: store, People: r.courier, Zone: cfg.Timezone.String(), Log: log,
 	}
-	r.actions.Shipper = r.newShipper(m.checkouts)
+	r.actions.Shipper = r.newShipper(workers.reviews)
+	if workers.fleet != nil {
+		r.actions.Fleet = workers.fleet.List
+	}
 	r.desk = bot.NewDesk(r.actions, r.courier, store, log)
 	return r
 }
@@ -103,7 +112,7 @@ func (r *running) run(ctx context.Context) error {
 	start(&talk, talking, r.courier.Run)
 	start(&talk, talking, r.connect)
 	start(&talk, talking, func(ctx context.Context) error { return r.serveHTTP(ctx, listener) })
-	start(&work, ctx, r.host.Run)
+	start(&talk, talking, r.workers.run)
 	start(&work, ctx, r.actions.Sessions.Run)
 	start(&work, ctx, func(ctx context.Context) error { return r.actions.Clock.Run(ctx, r.actions) })
 	start(&talk, talking, func(ctx context.Context) error { return r.actions.Budget.Run(ctx, r.actions.Sessions) })
@@ -165,11 +174,8 @@ func (r *running) connect(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// upkeep reads omp's settings ahead of the first start, and then prunes the store daily.
+// upkeep prunes the store daily.
 func (r *running) upkeep(ctx context.Context) error {
-	if err := r.engine.Warm(ctx); err != nil && ctx.Err() == nil {
-		r.log.Warn("workers cannot start yet", "error", err)
-	}
 	for {
 		if err := r.store.Prune(ctx); err != nil && ctx.Err() == nil {
 			r.log.Error("prune the store", "error", err)

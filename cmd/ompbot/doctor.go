@@ -53,6 +53,22 @@ func (d doctorCommand) Run(ctx context.Context) error {
 		a := cfg.Access
 		e.report("access", fmt.Sprintf("%d admins, %d approvers, %d users", len(a.Admins), len(a.Approvers), len(a.Users)), checkAccess(cfg))
 	}
+	switch {
+	case cfg.Fleet == nil:
+		e.checkMachine(ctx, cfg, quiet)
+	case checkRunner(cfg) == nil:
+		e.report("nats", "accepts the runner "+runnerName(cfg.Fleet), natsServer(cfg.Fleet).Check(ctx, runnerName(cfg.Fleet)))
+		e.checkMachine(ctx, cfg, quiet)
+	default:
+		e.report("nats", "accepts the bot; run doctor on each runner too", natsServer(cfg.Fleet).Check(ctx, ""))
+	}
+	if e.failed {
+		return exitError(1)
+	}
+	return nil
+}
+
+func (e *examination) checkMachine(ctx context.Context, cfg config.Config, quiet *slog.Logger) {
 	git, err := process.Run(ctx, process.Spec{Argv: []string{"git", "--version"}, Env: []string{"PATH=" + os.Getenv("PATH")}})
 	if err != nil {
 		err = errors.New("git is not on PATH. Install it with your package manager.")
@@ -62,11 +78,7 @@ func (d doctorCommand) Run(ctx context.Context) error {
 	defer m.engine.Close()
 	e.report("sandbox", cmp.Or(m.confined.warning(), "Landlock confines the workers"), m.confined.refusal)
 	e.checkEngines(ctx, cfg, m)
-	e.report("workspaces", fmt.Sprint(len(cfg.Workspaces), " usable"), m.checkWorkspaces(ctx)...)
-	if e.failed {
-		return exitError(1)
-	}
-	return nil
+	e.report("workspaces", fmt.Sprint(len(cfg.Workspaces), " usable"), m.checkWorkspaces(ctx, cfg)...)
 }
 
 func checkWritable(dir string) error {

@@ -17,13 +17,13 @@ import (
 const openCode = "opencode"
 
 // newEngines touches nothing. Shared holds the options that are the same for all.
-func newEngines(cfg config.Config, omp core.Engine, shared harness.Options) core.Engines {
+func newEngines(cfg config.Config, omp core.Engine, shared harness.Options) core.Engines[core.Engine] {
 	with := func(name string, program config.Program) harness.Options {
 		options := shared
 		options.Name, options.Command, options.Args, options.ExtraEnv = name, program.Command, program.Args, program.Env
 		return options
 	}
-	engines := core.Engines{core.DefaultEngine: omp, openCode: opencode.New(with(openCode, cfg.OpenCode))}
+	engines := core.Engines[core.Engine]{core.DefaultEngine: omp, openCode: opencode.New(with(openCode, cfg.OpenCode))}
 	for _, name := range cfg.Engines() {
 		if engines[name] == nil {
 			engines[name] = acp.New(with(name, cfg.ACP[name]))

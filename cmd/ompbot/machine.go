@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"ompbot/adapters/config"
 	"ompbot/adapters/git"
@@ -14,7 +15,6 @@ import (
 	"ompbot/adapters/omp"
 	"ompbot/adapters/process"
 	"ompbot/core"
-	"ompbot/core/agent"
 	"ompbot/core/host"
 	"ompbot/core/plan"
 	"ompbot/core/redact"
@@ -24,10 +24,10 @@ import (
 type machine struct {
 	confined  confinement
 	engine    *omp.Engine
-	engines   core.Engines
+	engines   core.Engines[core.Engine]
 	checkouts *git.Checkouts
 	host      *host.Host
-	planner   *plan.Planner
+	log       *slog.Logger
 }
 
 // newMachine touches nothing. Workers see the allowed part of environ.
@@ -49,22 +49,39 @@ func newMachine(cfg config.Config, environ []string, redactor redact.Redactor, l
 	}
 	engines := newEngines(cfg, engine, harness.Options{Environ: environ, DataDir: cfg.DataDir, Box: box, Learn: redactor.Learn, Log: log})
 	h := host.New(engines, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
-	return machine{confined, engine, engines, checkouts, h, &plan.Planner{
-		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: h,
-	}}
+	return machine{confined, engine, engines, checkouts, h, log}
 }
 
-// prepare clears what a killed bot left. It needs the data directory's lock.
-func (m machine) prepare(cfg config.Config) error {
+// prepare clears what a killed bot left, and names what will keep people from working.
+// It needs the data directory's lock.
+func (m machine) prepare(ctx context.Context, cfg config.Config) error {
 	if err := m.engine.Sweep(); err != nil {
 		return fmt.Errorf("clear up after the last run: %w", err)
+	}
+	if warning := m.confined.warning(); warning != "" {
+		m.log.Warn(warning)
+	}
+	for _, problem := range m.checkWorkspaces(ctx, cfg) {
+		m.log.Warn("a workspace cannot be used", "error", problem)
 	}
 	return os.MkdirAll(filepath.Join(cfg.DataDir, "empty"), 0o500)
 }
 
+// run reads omp's settings ahead of the first start, and keeps the spare workers.
+func (m machine) run(ctx context.Context) error {
+	var warming sync.WaitGroup
+	defer warming.Wait()
+	warming.Go(func() {
+		if err := m.engine.Warm(ctx); err != nil && ctx.Err() == nil {
+			m.log.Warn("workers cannot start yet", "error", err)
+		}
+	})
+	return m.host.Run(ctx)
+}
+
 // checkWorkspaces reports those whose directory cannot be used.
-func (m machine) checkWorkspaces(ctx context.Context) (problems []error) {
-	for _, ws := range m.planner.Workspaces {
+func (m machine) checkWorkspaces(ctx context.Context, cfg config.Config) (problems []error) {
+	for _, ws := range cfg.Workspaces {
 		at, err := m.checkouts.Locate(ctx, ws, "")
 		if err == nil {
 			err = plan.Request(ws, at).CheckIsolation()

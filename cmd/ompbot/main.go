@@ -21,6 +21,7 @@ type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the bot. With no config file: the web chat, on the current directory."`
 	Doctor   doctorCommand   `cmd:"" help:"Check the config, the tokens and the machine, and name the fix for each failure."`
 	Ctl      ctlCommand      `cmd:"" help:"Run any chat command against the running bot, as the operator."`
+	Runner   runnerCommand   `cmd:"" help:"Host workers for a bot on another machine."`
 	Manifest manifestCommand `cmd:"" help:"Print what a platform needs to set the bot up."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }

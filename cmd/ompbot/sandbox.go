@@ -43,7 +43,7 @@ func confine(cfg config.Config, env []string) (c confinement) {
 	options.Secrets = append(options.Secrets, files...)
 	c.box, c.missing = sandbox.New(options)
 	switch shared := cfg.Slack != nil || cfg.Discord != nil || len(cfg.Clients) > 0 || cfg.Fleet != nil; {
-	case c.missing != nil && shared && (cfg.Fleet == nil || cfg.Workspaces != nil && cfg.Workspaces[0].Path != ""):
+	case c.missing != nil && shared:
 		c.refusal = errors.Join(c.refusal, fmt.Errorf(
 			"Workers cannot be sandboxed here: %w. Use Linux 6.2 or later, or accept that they can read all that this user can, with `sandbox: {mode: off}`.", c.missing))
 	case c.box != nil && cfg.OMP.SessionDir == config.OwnHistory:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"ompbot/adapters/config"
 	"ompbot/adapters/demo"
 	"ompbot/adapters/web"
+	"ompbot/core/host"
 	"ompbot/storage"
 )
 
@@ -62,8 +62,14 @@ func serveDemo(ctx context.Context) error {
 func serve(ctx context.Context, cfg config.Config, environ []string, page web.Options) error {
 	redactor := newRedactor(cfg, environ)
 	log := newLog(redactor)
-	m := newMachine(cfg, environ, redactor, log)
-	defer m.engine.Close()
+	if err := checkAccess(cfg); err != nil && (cfg.Slack != nil || cfg.Discord != nil) {
+		log.Warn("the config is not complete", "error", err)
+	}
+	var m machine
+	if cfg.Fleet == nil {
+		m = newMachine(cfg, environ, redactor, log)
+		defer m.engine.Close()
+	}
 	if m.confined.refusal != nil {
 		return m.confined.refusal
 	}
@@ -72,28 +78,28 @@ func serve(ctx context.Context, cfg config.Config, environ []string, page web.Op
 		return err
 	}
 	defer store.Close()
-	if err := m.prepare(cfg); err != nil {
+	var workers site
+	if cfg.Fleet != nil {
+		workers, err = dialFleet(ctx, cfg, log)
+	} else {
+		workers, err = m.open(ctx, cfg, &page)
+	}
+	if err != nil {
 		return err
+	}
+	return assemble(cfg, store, workers, redactor, page, log).run(ctx)
+}
+
+// open readies the machine for the bot's own workers, and has the page say if they are not confined.
+func (m machine) open(ctx context.Context, cfg config.Config, page *web.Options) (site, error) {
+	if err := m.prepare(ctx, cfg); err != nil {
+		return site{}, err
 	}
 	if cfg.File == "" && page.Notice == "" {
 		if models, err := m.engine.Models(ctx); err == nil && len(models) == 0 {
-			return errNoModel
+			return site{}, errNoModel
 		}
 	}
-	if warning := m.confined.warning(); warning != "" {
-		log.Warn(warning)
-		page.Notice = strings.TrimSpace(page.Notice + " " + warning)
-	}
-	warn(ctx, cfg, m, log)
-	return assemble(cfg, store, m, redactor, page, log).run(ctx)
-}
-
-// warn names what will keep people from working, though the bot can start.
-func warn(ctx context.Context, cfg config.Config, m machine, log *slog.Logger) {
-	for _, problem := range m.checkWorkspaces(ctx) {
-		log.Warn("a workspace cannot be used", "error", problem)
-	}
-	if err := checkAccess(cfg); err != nil && (cfg.Slack != nil || cfg.Discord != nil) {
-		log.Warn("the config is not complete", "error", err)
-	}
+	page.Notice = strings.TrimSpace(page.Notice + " " + m.confined.warning())
+	return site{host: m.host, reviews: m.checkouts, slots: host.NewSlots(cfg.Limits.Workers), run: m.run}, nil
 }

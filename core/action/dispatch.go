@@ -10,6 +10,7 @@ import (
 	"ompbot/core"
 	"ompbot/core/access"
 	"ompbot/core/budget"
+	"ompbot/core/host"
 	"ompbot/core/plan"
 	"ompbot/core/schedule"
 	"ompbot/core/session"
@@ -93,6 +94,8 @@ type Directory interface {
 
 // Dispatcher runs actions. Every field is required, and it is safe for concurrent use.
 type Dispatcher struct {
+	// Fleet lists the runners, and is nil on one machine.
+	Fleet    func() []host.Runner
 	Access   access.Lists
 	Policy   session.Policy
 	Planner  *plan.Planner

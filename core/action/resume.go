@@ -97,25 +97,18 @@ func (d *Dispatcher) theirs(ctx context.Context, caller Caller, cwd string) ([]c
 	if d.role(caller) < access.Admin {
 		return nil, nil
 	}
-	places := []string{cwd}
+	in, places := caller.Place.Conversation, []string{cwd}
 	if cwd == "" {
 		places = nil
-		for _, ws := range d.Planner.Usable(caller.Place.Conversation) {
+		for _, ws := range d.Planner.Usable(in) {
 			places = append(places, ws.Name)
 		}
 	}
 	var all []core.Stored
 	var ids []core.AgentSessionID
 	for _, place := range places {
-		ws, at, err := d.Planner.Locate(ctx, caller.Place.Conversation, place)
-		if err != nil && cwd == "" {
-			continue // one missing workspace must not hide the others
-		}
-		var history []core.Stored
-		if err == nil {
-			history, err = d.Planner.History(ctx, plan.Request(ws, at))
-		}
-		if err != nil {
+		history, err := d.Planner.History(ctx, in, place)
+		if err != nil && (cwd != "" || core.CodeOf(err) == core.Unavailable) { // one missing workspace must not hide the others
 			return nil, err
 		}
 		for _, stored := range history {

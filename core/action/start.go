@@ -154,7 +154,7 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 	if alone && !caller.Everywhere {
 		order.Ping = []core.UserID{caller.Person.ID}
 	}
-	return order, d.Sessions.Check(order)
+	return order, d.Sessions.Check(ctx, order)
 }
 
 func (d *Dispatcher) mayLoosen(caller Caller, ws core.Workspace) error {

@@ -110,6 +110,7 @@ func actions() []Action {
 		define(lookUp("cost", "Show what has been spent, by day, person and model", "--days 30"), (*d).cost),
 		define(change("admin extend", "Raise a budget that has run out by its own size", "2027-01-01/bot").needs(access.Admin), (*d).extend),
 		define(change("admin stop", "Stop and close every worker, in all conversations", "").needs(access.Admin), (*d).stopAll),
+		define(lookUp("runners", "List the machines that host workers, and their load", "").needs(access.Admin), (*d).runners),
 
 		define(lookUp("help", "Explain the commands, one of them, or the agents", "start").needs(access.Anyone), (*d).help),
 	}

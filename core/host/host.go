@@ -34,6 +34,8 @@ type Booking struct {
 	// Note explains a worktree that nobody asked for.
 	Note     string
 	Isolated bool
+	// Runner is empty on the bot's own machine.
+	Runner string
 
 	request Request
 	spare   *spare
@@ -48,11 +50,13 @@ type Started struct {
 	Worktree *core.Worktree
 	// Note says which worktree a resumed session got.
 	Note string
+	// Key is set for a worker that can outlive the bot.
+	Key string
 }
 
 // Host is safe for concurrent use.
 type Host struct {
-	engines   core.Engines
+	engines   core.Engines[core.Engine]
 	checkouts core.Checkouts
 	empty     string
 	log       *slog.Logger
@@ -68,7 +72,7 @@ type Host struct {
 
 // New returns a Host that, while it runs, keeps a spare for each of the likely requests.
 // Later starts take their place. Empty is a directory with nothing in it.
-func New(engines core.Engines, checkouts core.Checkouts, empty string, likely []Request, log *slog.Logger) *Host {
+func New(engines core.Engines[core.Engine], checkouts core.Checkouts, empty string, likely []Request, log *slog.Logger) *Host {
 	return &Host{
 		engines: engines, checkouts: checkouts, empty: empty, log: log, likely: likely,
 		changed: make(chan struct{}, 1), booked: map[core.SessionID]string{},
@@ -81,10 +85,19 @@ func (h *Host) Locate(ctx context.Context, _ string, ws core.Workspace, path str
 }
 
 // Engines returns this machine's.
-func (h *Host) Engines(string) core.Engines { return h.engines }
+func (h *Host) Engines(string) core.Engines[core.Lookup] {
+	lookups := core.Engines[core.Lookup]{}
+	for name, engine := range h.engines {
+		lookups[name] = engine
+	}
+	return lookups
+}
+
+// Runners lists this machine alone.
+func (h *Host) Runners(string) []string { return []string{""} }
 
 // Check refuses a request that cannot work, before anything is made for it.
-func (h *Host) Check(request Request) error {
+func (h *Host) Check(_ context.Context, request Request) error {
 	if _, err := h.fingerprint(request); err != nil {
 		return err
 	}
@@ -115,7 +128,7 @@ func (request Request) CheckIsolation() error {
 }
 
 // Book decides where a worker will run and what it is called. It starts nothing.
-func (h *Host) Book(request Request) *Booking {
+func (h *Host) Book(_ context.Context, request Request) (*Booking, error) {
 	fingerprint, _ := h.fingerprint(request) // without one, no spare matches
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -136,20 +149,20 @@ func (h *Host) Book(request Request) *Booking {
 	if !booking.Isolated && !request.Launch.Role.ReadOnly {
 		h.booked[booking.ID] = request.At.Repo
 	}
-	return booking
+	return booking, nil
 }
 
 // Hold books for a session that an earlier run of the bot left parked, so that its checkout
-// and its worktree count as in use.
-func (h *Host) Hold(ctx context.Context, ws core.Workspace, session core.Session) *Booking {
+// and its worktree count as in use. No worker on this machine outlives the bot.
+func (h *Host) Hold(ctx context.Context, ws core.Workspace, session core.Session) (*Booking, core.Worker) {
 	var at core.Location
-	if session.Worktree == nil && ws.Path != "" {
+	if !session.Isolated && ws.Path != "" {
 		at, _ = h.checkouts.Locate(ctx, ws, session.Source) // a directory that has gone needs no holding
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.booked[session.ID] = at.Repo
-	return &Booking{ID: session.ID}
+	return &Booking{ID: session.ID}, nil
 }
 
 func (h *Host) isolatesLocked(request Request) bool {
@@ -229,10 +242,10 @@ func (h *Host) enterWorktree(ctx context.Context, id core.SessionID, request Req
 
 // Leave gives back a booking whose worker has gone, or was never started.
 func (h *Host) Leave(booking *Booking) {
-	if booking.spare != nil {
-		h.discard(booking.spare)
-	}
 	h.mu.Lock()
+	if booking.spare != nil {
+		h.spares = append(h.spares, booking.spare) // it was never touched
+	}
 	delete(h.booked, booking.ID)
 	h.mu.Unlock()
 	h.nudge()

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,17 +19,20 @@ const (
 
 // kind is all that is fixed when a worker starts. A spare serves only a request of its own kind.
 type kind struct {
-	workspace   string
-	engine      string
-	at          core.Location
-	mode        core.ApprovalMode
-	web         bool
-	isolate     bool
+	workspace string
+	engine    string
+	at        core.Location
+	mode      core.ApprovalMode
+	web       bool
+	isolate   bool
+	// terms are the rest, which a runner learns only from the bot's requests.
+	terms       string
 	fingerprint string
 }
 
 func kindOf(request Request, isolate bool, fingerprint string) kind {
-	return kind{request.Workspace.Name, request.Launch.Engine, request.At, request.Launch.Mode, request.Launch.Web, isolate, fingerprint}
+	ws, launch := request.Workspace, request.Launch
+	return kind{ws.Name, launch.Engine, request.At, launch.Mode, launch.Web, isolate, fmt.Sprintf("%q %q %q", launch.Deny, ws.Setup, ws.Copy), fingerprint}
 }
 
 // ordinary reports whether a request is of the sort that spares are kept for.
@@ -154,7 +158,7 @@ func (h *Host) wanted(ctx context.Context) []order {
 	var orders []order
 	for _, request := range likely {
 		var err error
-		if request.At, err = h.checkouts.Locate(ctx, request.Workspace, request.At.Dir); err != nil || h.Check(request) != nil {
+		if request.At, err = h.checkouts.Locate(ctx, request.Workspace, request.At.Dir); err != nil || h.Check(ctx, request) != nil {
 			continue // whoever starts a worker there is told why
 		}
 		if request.Launch.Settings = (core.Settings{}); request.Launch.Engine == request.Workspace.Engine {

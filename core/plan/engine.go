@@ -17,12 +17,12 @@ func On(request host.Request, engine string) host.Request {
 }
 
 // Engine returns the one that would serve a request.
-func (p *Planner) Engine(request host.Request) (core.Engine, error) {
+func (p *Planner) Engine(request host.Request) (core.Lookup, error) {
 	return p.Machines.Engines(request.At.Runner).Get(request.Launch.Engine)
 }
 
 // EngineOf returns the one that holds a session.
-func (p *Planner) EngineOf(s core.Snapshot) (core.Engine, error) {
+func (p *Planner) EngineOf(s core.Snapshot) (core.Lookup, error) {
 	return p.Machines.Engines(s.Runner).Get(s.Engine)
 }
 
@@ -66,15 +66,29 @@ func Tunable(engine string, can core.Abilities, want core.Settings) error {
 	return nil
 }
 
-// History lists the sessions that the engine's own users ran where a request would work.
-func (p *Planner) History(ctx context.Context, request host.Request) ([]core.Stored, error) {
-	engine, err := p.Engine(request)
+// History lists the sessions that the engine's own users ran in a directory, on every machine that has it.
+func (p *Planner) History(ctx context.Context, in core.Conversation, cwd string) (all []core.Stored, err error) {
+	ws, path, err := p.choose(in, cwd)
 	if err != nil {
 		return nil, err
 	}
-	history, err := engine.History(ctx, request.At.Dir)
-	for i := range history {
-		history[i].Runner = request.At.Runner
+	for _, runner := range p.Machines.Runners(ws.Name) {
+		at, err := p.Machines.Locate(ctx, runner, ws, path)
+		if err != nil {
+			return all, err
+		}
+		engine, err := p.Engine(Request(ws, at))
+		if err != nil {
+			return all, err
+		}
+		history, err := engine.History(ctx, at.Dir)
+		if err != nil {
+			return all, err
+		}
+		for _, stored := range history {
+			stored.Runner = runner
+			all = append(all, stored)
+		}
 	}
-	return history, err
+	return all, nil
 }

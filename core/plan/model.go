@@ -14,7 +14,7 @@ import (
 
 // Model turns a selector, or an id that only one provider has, into an exact selector.
 // It never guesses: the wrong model can cost a hundred times more.
-func Model(ctx context.Context, engine core.Engine, typed string) (string, error) {
+func Model(ctx context.Context, engine core.Lookup, typed string) (string, error) {
 	if !engine.Abilities().Models {
 		return typed, nil // Tunable refuses it
 	}

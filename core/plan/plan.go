@@ -26,7 +26,9 @@ type Machines interface {
 	// Locate is core.Checkouts.Locate on a runner. Given none, it chooses one.
 	Locate(ctx context.Context, runner string, ws core.Workspace, path string) (core.Location, error)
 	// Engines returns a runner's engines. Given none, it chooses one.
-	Engines(runner string) core.Engines
+	Engines(runner string) core.Engines[core.Lookup]
+	// Runners lists those that have a workspace and can be reached.
+	Runners(workspace string) []string
 }
 
 // Workspace returns the zero value for an unknown name.

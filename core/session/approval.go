@@ -47,6 +47,9 @@ type answer struct {
 // asked handles a call: one that was asked about before the worker was parked is taken up
 // again, rules decide what they can, and the rest goes to people.
 func (m *move) asked(event core.Asked, id core.ApprovalID, grants []core.Grant) {
+	if slices.ContainsFunc(m.requests, func(r request) bool { return r.asker == event.Request && !r.delivering }) {
+		return // a runner repeats what is unanswered when it is reached again
+	}
 	fingerprint := event.Call.Fingerprint()
 	approval := core.Approval{
 		ID: id, Session: m.ID, Conversation: m.Conversation, Call: m.masked(event.Call), Fingerprint: fingerprint,
@@ -166,6 +169,9 @@ func (in Decision) apply(m *move) error {
 	i := slices.IndexFunc(m.requests, func(r request) bool { return r.ID == in.Approval && r.pending() })
 	if i < 0 || m.now >= m.requests[i].ExpiresAt {
 		return errSettled
+	}
+	if m.Unreachable {
+		return m.unreachable()
 	}
 	r := &m.requests[i]
 	if !in.Approve {

@@ -57,7 +57,7 @@ func (in launched) apply(m *move) error {
 	if started.Note != "" {
 		m.Note = started.Note
 	}
-	m.quietSince = m.now
+	m.quietSince, m.Link = m.now, core.Link{Key: started.Key}
 	if m.phase != launching {
 		return nil
 	}
@@ -110,6 +110,8 @@ func (sending) apply(m *move) error {
 	switch {
 	case m.draining:
 		return errStopping
+	case m.Unreachable:
+		return m.unreachable()
 	case len(m.Unread) >= maxUnread:
 		return core.Errorf(core.Busy, "`%s` has %d messages that it has not read yet, so this one was not sent. Let it catch up, or stop it.", m.ID, maxUnread)
 	case m.phase == over:
@@ -163,6 +165,8 @@ func (in stopping) apply(m *move) error {
 		return notRunning(m.ID)
 	case m.phase != up:
 		m.end(core.ClosedIdle, in.by)
+	case m.Unreachable:
+		return m.unreachable()
 	case m.quiet():
 		return core.Errorf(core.Conflict, "`%s` has no turn to stop. To end it and free its slot, use `/omp close %[1]s`.", m.ID)
 	default:
@@ -185,10 +189,12 @@ type draining struct{ overdue bool }
 
 func (in draining) apply(m *move) error {
 	m.draining = true
-	unstarted := m.phase == queued || m.phase == launching
+	unstarted := m.phase == queued || m.phase == launching && m.Runner == ""
 	switch {
-	case !in.overdue && !unstarted, m.phase == parked, m.phase == parking:
-	case slices.ContainsFunc(m.requests, func(r request) bool { return r.Open() }):
+	case !in.overdue && !unstarted, m.phase == parked, m.phase == parking, m.phase == detached:
+	case m.phase == up && m.Link.Key != "":
+		m.phase = detached
+	case m.waits():
 		m.park()
 	default:
 		m.end(core.ClosedShutdown, "")

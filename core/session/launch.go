@@ -24,7 +24,7 @@ func (r *runner) launch(ctx context.Context) {
 			defer close(r.begun)
 		}
 		if !hasSlot {
-			if err := r.slots.wait(ctx); err != nil {
+			if err := r.slots.Wait(ctx, session.Runner); err != nil {
 				r.ask(launched{err: err})
 				return
 			}
@@ -51,7 +51,9 @@ func (r *runner) bringUp(ctx context.Context, session core.Session, booking *hos
 			return launched{err: err}
 		}
 		request.Launch.ID = session.ID
-		booking = r.host.Book(request)
+		if booking, err = r.host.Book(ctx, request); err != nil {
+			return launched{err: err}
+		}
 	}
 	var out launched
 	if out.started, out.err = r.host.Start(ctx, booking); out.err != nil {

@@ -26,6 +26,8 @@ const (
 // heard is an event from the worker.
 type heard struct {
 	event core.Event
+	// number is 0 unless the event came from a runner.
+	number uint64
 	// approval and grants are for an Asked: an unused id, and the conversation's standing grants.
 	approval core.ApprovalID
 	grants   []core.Grant
@@ -34,7 +36,12 @@ type heard struct {
 }
 
 func (in heard) apply(m *move) error {
+	m.Link.Heard = max(m.Link.Heard, in.number)
 	switch event := in.event.(type) {
+	case core.Reached:
+		m.Unreachable, m.urgent = !event.OK, true
+	case core.Evicted:
+		m.evict()
 	case core.Exited:
 		m.exited(event)
 	case core.Spoke:

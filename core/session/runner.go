@@ -101,7 +101,7 @@ func (r *runner) run(ctx context.Context) {
 
 func (r *runner) finished() bool {
 	s := &r.state
-	atRest := s.phase == over || s.phase == parked && s.draining
+	atRest := s.phase == over || s.phase == detached || s.phase == parked && s.draining
 	// When the bot is stopping, a write that keeps failing is left to the next start to make good.
 	return atRest && (r.saveAt == 0 || s.draining && r.failing)
 }
@@ -116,7 +116,10 @@ func (r *runner) due() core.Time {
 
 func (r *runner) hear(ctx context.Context, event core.Event) {
 	in := heard{event: event}
-	switch event := event.(type) {
+	if numbered, ok := event.(core.Numbered); ok {
+		in.event, in.number = numbered.Event, numbered.Number
+	}
+	switch event := in.event.(type) {
 	case core.Spoke:
 		in.unpriced = event.Usage.Cost <= 0 && event.Usage.TotalTokens > 0 && !r.planner.Free(ctx, r.state.Snapshot)
 	case core.Delegated:
@@ -137,6 +140,9 @@ func (r *runner) hear(ctx context.Context, event core.Event) {
 }
 
 func (r *runner) apply(ctx context.Context, in input) reply {
+	if r.state.phase == detached {
+		return reply{err: errStopping} // what comes now is for the next run
+	}
 	now := core.Now()
 	next, effects := step(r.state, in, now)
 	out := reply{err: effects.refusal, worker: r.worker, up: r.state.phase == up, wasRunning: r.state.turn}
@@ -177,6 +183,7 @@ var errUnsaved = core.Errorf(core.Unavailable,
 func (r *runner) save(ctx context.Context) error {
 	change := r.unsaved
 	change.Sessions = append([]core.Session{r.state.Session}, change.Sessions...)
+	change.Sessions[0].Link = r.state.link()
 	if err := r.store.Commit(ctx, change); err != nil {
 		if !r.failing {
 			r.log.Error("store a session", "session", r.state.ID, "error", err)
@@ -224,7 +231,7 @@ func (r *runner) reconcile(ctx context.Context) {
 	case tidying:
 		r.vacate()
 		r.tidy(ctx)
-	case up, over:
+	case up, detached, over:
 	}
 }
 
@@ -264,7 +271,7 @@ func (r *runner) dismiss(ctx context.Context) {
 func (r *runner) vacate() {
 	if r.hasSlot {
 		r.hasSlot = false
-		r.slots.release(1)
+		r.slots.Release(r.state.Runner)
 	}
 }
 

@@ -73,15 +73,34 @@ func (t *Ticket) Begun(ctx context.Context) error {
 }
 
 // Check refuses an order that cannot work on this machine.
-func (s *Supervisor) Check(order Order) error { return s.host.Check(order.Request) }
+func (s *Supervisor) Check(ctx context.Context, order Order) error {
+	return s.host.Check(ctx, order.Request)
+}
 
 // Start admits all the checked orders or none, and starts them side by side.
 func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, error) {
-	tickets, err := s.admit(orders)
+	var bookings []*host.Booking
+	var tickets []*Ticket
+	var err error
+	for i := 0; i < len(orders) && err == nil; i++ {
+		var booking *host.Booking
+		if booking, err = s.host.Book(ctx, orders[i].Request); err == nil {
+			bookings = append(bookings, booking)
+		}
+	}
+	if err == nil {
+		tickets, err = s.admit(orders, bookings)
+	}
 	// A sweep is brief, and runs at start-up, just as the replies that were missed come in.
 	for errors.Is(err, errSwept) && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
-		tickets, err = s.admit(orders)
+		tickets, err = s.admit(orders, bookings)
+	}
+	if err != nil {
+		for _, booking := range bookings {
+			s.host.Leave(booking)
+		}
+		return nil, err
 	}
 	// The cards are stored one by one from here, so that they are posted in order.
 	for i, ticket := range tickets {
@@ -97,29 +116,31 @@ func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, err
 		ticket.err = s.store.Commit(context.WithoutCancel(ctx), change)
 		close(r.stored)
 	}
-	return tickets, err
+	return tickets, nil
 }
 
-func (s *Supervisor) admit(orders []Order) ([]*Ticket, error) {
+func (s *Supervisor) admit(orders []Order, bookings []*host.Booking) ([]*Ticket, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping.Err() != nil {
 		return nil, errStopping
 	}
+	var runners []string
 	for _, order := range orders {
+		runners = append(runners, order.Request.At.Runner)
 		if err := cmp.Or(s.unclaimedLocked(order), s.meter.Admit(s.record(order, &host.Booking{}))); err != nil {
 			return nil, err
 		}
 	}
-	hasSlot := s.slots.take(len(orders))
+	hasSlot := s.slots.Take(runners...)
 	if !hasSlot {
 		if err := s.roomToQueue(orders); err != nil {
 			return nil, err
 		}
 	}
 	var tickets []*Ticket
-	for _, order := range orders {
-		booking := s.host.Book(order.Request)
+	for i, order := range orders {
+		booking := bookings[i]
 		r := s.newRunner(s.record(order, booking))
 		r.first, r.booking, r.hasSlot, r.state.phase = &order, booking, hasSlot, queued
 		if hasSlot {
@@ -242,17 +263,21 @@ func (s *Supervisor) roomToQueue(orders []Order) error {
 	} else {
 		advice = "Free one with `/omp close ID` (see `/omp list`). " + advice
 	}
-	full := fmt.Sprintf("All %d worker slots are in use.", s.policy.Workers)
-	switch free := s.policy.Workers - int(s.slots.used.Load()); {
+	request := orders[0].Request
+	load := s.slots.Load(s.host.Runners(request.Workspace.Name)...)
+	full := fmt.Sprintf("All %d worker slots are in use.", load.Total)
+	switch {
 	case orders[0].Queue && queue < maxQueued:
 		return nil
 	case orders[0].Queue:
 		full += fmt.Sprintf(" The queue is full too, with %d tasks.", maxQueued)
-	case len(orders) > s.policy.Workers:
-		full = fmt.Sprintf("The batch has %d tasks, but only %d workers can run at once.", len(orders), s.policy.Workers)
+	case len(orders) > load.Total && len(orders) > 1:
+		full = fmt.Sprintf("The batch has %d tasks, but only %d workers can run at once.", len(orders), load.Total)
 		advice = "Split it, or raise `limits.workers` in the config."
 	case len(orders) > 1:
-		full = fmt.Sprintf("The batch has %d tasks, but only %d of the %d worker slots are free.", len(orders), free, s.policy.Workers)
+		full = fmt.Sprintf("The batch has %d tasks, but only %d of the %d worker slots are free.", len(orders), load.Free(), load.Total)
+	case request.At.Runner != "" && (load.Free() > 0 || load.Total == 0):
+		full = fmt.Sprintf("The runner `%s` has no free worker slot.", request.At.Runner)
 	}
 	return core.Errorf(core.Busy, "%s Nothing was started. %s", full, advice)
 }

@@ -12,7 +12,6 @@ import (
 
 // Policy is the operator's settings for all sessions.
 type Policy struct {
-	Workers   int
 	IdleClose time.Duration
 	// Drain is how long running turns get to finish when the bot stops.
 	Drain time.Duration
@@ -38,9 +37,10 @@ const (
 	queued                 // waiting for a slot
 	launching              // has a slot
 	up
-	parking // the worker is leaving, and its approvals stay
-	closing // the worker is leaving for good
-	tidying // the worktree is being released
+	detached // the bot is stopping, and leaves the worker on its runner
+	parking  // the worker is leaving, and its approvals stay
+	closing  // the worker is leaving for good
+	tidying  // the worktree is being released
 	over
 )
 
@@ -110,6 +110,8 @@ func (m *move) advance() {
 		m.end(core.ClosedIdle, "")
 	case m.phase == parked && !m.draining && slices.ContainsFunc(m.requests, request.held):
 		m.phase = queued
+	case m.phase == up && m.draining && m.detachable():
+		m.phase = detached
 	case m.phase == up && m.quiet() && m.draining:
 		m.end(core.ClosedShutdown, "")
 	case m.phase == up && m.quiet() && m.Brief:
@@ -117,6 +119,11 @@ func (m *move) advance() {
 	case m.phase == up && m.draining && m.blocked():
 		m.park()
 	}
+}
+
+// waits reports whether any request is still open.
+func (s *state) waits() bool {
+	return slices.ContainsFunc(s.requests, func(r request) bool { return r.Open() })
 }
 
 func (s *state) quiet() bool { return !s.turn && s.sending == 0 }
@@ -148,7 +155,7 @@ func (m *move) end(why core.Ending, by string) {
 
 // gone follows the worker's exit, or a start that failed.
 func (m *move) gone() {
-	m.ActiveTools, m.doing = nil, ""
+	m.ActiveTools, m.doing, m.Unreachable = nil, "", false
 	m.abandonChildren()
 	if m.phase == parking {
 		m.phase = parked

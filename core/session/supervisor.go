@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"ompbot/core"
 	"ompbot/core/host"
 	"ompbot/core/rules"
@@ -31,6 +29,19 @@ type Store interface {
 	Keeping(ctx context.Context) ([]core.Session, error)
 	OpenApprovals(ctx context.Context, id core.SessionID) ([]core.Approval, error)
 	Grants(ctx context.Context, in core.Conversation) ([]core.Grant, error)
+}
+
+// Host puts workers on a machine: this one, as host.Host does, or the runner that a request names.
+type Host interface {
+	Check(ctx context.Context, request host.Request) error
+	Book(ctx context.Context, request host.Request) (*host.Booking, error)
+	// Hold also returns the session's worker, if that may still be running.
+	Hold(ctx context.Context, ws core.Workspace, session core.Session) (*host.Booking, core.Worker)
+	Start(ctx context.Context, booking *host.Booking) (host.Started, error)
+	Leave(booking *host.Booking)
+	Release(ctx context.Context, tree core.Worktree) core.Worktree
+	Unbooked(ctx context.Context) (map[core.SessionID]core.Worktree, error)
+	Runners(workspace string) []string
 }
 
 // Announcer shows new sessions to their conversation.
@@ -61,7 +72,8 @@ type Meter interface {
 type Parts struct {
 	Store     Store
 	Board     *Board
-	Host      *host.Host
+	Host      Host
+	Slots     *host.Slots
 	Planner   Planner
 	Announcer Announcer
 	Meter     Meter
@@ -73,12 +85,12 @@ type Supervisor struct {
 	policy    *Policy
 	store     Store
 	board     *Board
-	host      *host.Host
+	host      Host
 	planner   Planner
 	announcer Announcer
 	meter     Meter
 	log       *slog.Logger
-	slots     *slots
+	slots     *host.Slots
 	// stopping ends when the bot begins to stop.
 	stopping context.Context
 	stop     context.CancelFunc
@@ -99,7 +111,7 @@ func New(policy Policy, p Parts) *Supervisor {
 	stopping, stop := context.WithCancel(context.Background())
 	return &Supervisor{
 		policy: &policy, store: p.Store, board: p.Board, host: p.Host, planner: p.Planner, announcer: p.Announcer, meter: p.Meter, log: p.Log,
-		slots: &slots{free: semaphore.NewWeighted(int64(policy.Workers))}, stopping: stopping, stop: stop,
+		slots: p.Slots, stopping: stopping, stop: stop,
 		runners: map[core.SessionID]*runner{}, claims: map[string]core.SessionID{}, resweep: make(chan struct{}, 1),
 	}
 }
@@ -130,9 +142,9 @@ func (s *Supervisor) goLocked(r *runner, life func(ctx context.Context)) {
 	})
 }
 
-// Revive takes up what the last run left unfinished. Sessions with open approvals are
-// parked; the rest end, and their threads are told. Nothing is started again unless
-// a person's decision was waiting for it.
+// Revive takes up what the last run left unfinished. Workers on runners carry on. Other
+// sessions with open approvals are parked; the rest end, and their threads are told.
+// Nothing is started again unless a person's decision was waiting for it.
 func (s *Supervisor) Revive(ctx context.Context) error {
 	sessions, err := s.store.Unfinished(ctx)
 	if err != nil {
@@ -147,10 +159,16 @@ func (s *Supervisor) Revive(ctx context.Context) error {
 		for _, approval := range approvals {
 			r.state.requests = append(r.state.requests, newRequest(approval))
 		}
-		r.booking = s.host.Hold(ctx, s.planner.Workspace(session.Workspace), session)
+		r.booking, r.worker = s.host.Hold(ctx, s.planner.Workspace(session.Workspace), session)
 		close(r.begun)
 		s.claim(session)
-		r.apply(ctx, revived{})
+		if r.worker == nil {
+			r.apply(ctx, revived{})
+		} else {
+			r.events, r.hasSlot = r.worker.Events(), true
+			s.slots.Occupy(session.Runner)
+			r.apply(ctx, attached{})
+		}
 		s.mu.Lock()
 		s.goLocked(r, r.run)
 		s.mu.Unlock()
@@ -159,7 +177,7 @@ func (s *Supervisor) Revive(ctx context.Context) error {
 }
 
 // Run sweeps worktrees until ctx ends. It then refuses new work, gives running
-// turns the drain time to finish, and returns when no worker is left.
+// turns the drain time to finish, and returns when no worker is left on this machine.
 func (s *Supervisor) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		s.sweep(ctx)

@@ -52,7 +52,12 @@ type Process struct {
 // Launch starts the program. If it is still running when the test ends, it is stopped.
 func Launch(t testing.TB, dir string, env []string, args ...string) *Process {
 	t.Helper()
-	p := &Process{cmd: exec.Command(Binary, args...), exited: make(chan struct{}), changed: make(chan struct{})}
+	return launch(t, Binary, dir, env, args...)
+}
+
+func launch(t testing.TB, program, dir string, env []string, args ...string) *Process {
+	t.Helper()
+	p := &Process{cmd: exec.Command(program, args...), exited: make(chan struct{}), changed: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = dir, env, p, p
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -68,7 +73,7 @@ func Launch(t testing.TB, dir string, env []string, args ...string) *Process {
 			t.Error("the race detector found a race")
 		}
 		if t.Failed() {
-			t.Logf("ompbot %v printed:\n%s", args, p.Output())
+			t.Logf("%s %v printed:\n%s", filepath.Base(program), args, p.Output())
 		}
 	})
 	return p

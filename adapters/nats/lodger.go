@@ -1,0 +1,144 @@
+package nats
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"ompbot/core"
+)
+
+// draftTail is how much of a message that is still being written is worth sending, in characters.
+const draftTail = 1000
+
+// lodger is a worker on this runner. One goroutine numbers its events and publishes them in order.
+type lodger struct {
+	core.Worker
+	handle
+	runner *runner
+	counts chan chan uint64
+	// done closes once the exit has been published.
+	done chan struct{}
+
+	// Only the goroutine uses these.
+	number uint64
+	turn   bool
+
+	mu   sync.Mutex
+	open map[core.RequestID]record
+}
+
+func (r *runner) lodge(h handle, worker core.Worker) *lodger {
+	l := &lodger{Worker: worker, handle: h, runner: r, counts: make(chan chan uint64), done: make(chan struct{}), open: map[core.RequestID]record{}}
+	r.children.Go(l.run)
+	return l
+}
+
+func (l *lodger) run() {
+	defer close(l.done)
+	var overdue <-chan time.Time
+	for stopping := l.runner.stopping.Done(); ; {
+		late := false
+		select {
+		case event, ok := <-l.Events():
+			if !ok {
+				return
+			}
+			l.publish(event)
+		case count := <-l.counts:
+			count <- l.number + uint64(len(l.Events()))
+		case <-stopping:
+			stopping, overdue = nil, time.After(l.runner.Drain)
+		case <-overdue:
+			late = true
+		}
+		if waits := len(l.unanswered()) > 0; late || overdue != nil && len(l.Events()) == 0 && (!l.turn || waits) {
+			overdue = nil
+			l.publish(core.Evicted{})
+			l.runner.children.Go(func() {
+				if waits {
+					_ = l.Cancel(l.runner.life) // only calls that were cancelled can be replayed
+				}
+				l.Close()
+			})
+		}
+	}
+}
+
+// publish tries until the stream has the event, which holds the agent up while NATS is down.
+func (l *lodger) publish(event core.Event) {
+	r := l.runner
+	l.number++
+	out := recordOf(l.number, reduce(r.Redactor, event))
+	l.note(event, out)
+	for failed, since := false, time.Now(); r.life.Err() == nil; failed = true {
+		ctx, cancel := context.WithTimeout(r.life, silence)
+		msg, err := pack(ctx, r.link, r.Name, l.subject(r.Name), out)
+		if err == nil {
+			_, err = r.link.js.PublishMsg(ctx, msg, jetstream.WithMsgID(fmt.Sprint(l.Key, l.number)))
+		}
+		if cancel(); err == nil {
+			return
+		}
+		if !failed {
+			r.Log.Warn("a worker's events are held up", "session", l.Session, "error", err)
+		}
+		if r.stopping.Err() != nil && time.Since(since) > silence {
+			r.giveUp() // the bot will find the worker gone
+		}
+		pause(r.life, beat/4)
+	}
+}
+
+func (l *lodger) note(event core.Event, as record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch event := event.(type) {
+	case core.TurnStarted:
+		l.turn = true
+	case core.TurnEnded, core.Exited:
+		l.turn = false
+		clear(l.open)
+	case core.Asked:
+		l.open[event.Request] = as
+	case core.Withdrawn:
+		delete(l.open, event.Request)
+	default:
+	}
+}
+
+func (l *lodger) unanswered() []record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Values(l.open))
+}
+
+func (l *lodger) answer(ctx context.Context, v verdict) (none, error) {
+	l.mu.Lock()
+	delete(l.open, v.Request)
+	l.mu.Unlock()
+	return none{}, l.Answer(ctx, v.Request, v.Approve)
+}
+
+// count returns the number of the last event that the worker has produced.
+func (l *lodger) count(ctx context.Context) uint64 {
+	count := make(chan uint64, 1)
+	select {
+	case l.counts <- count:
+		return <-count
+	case <-l.done:
+		return l.number
+	case <-ctx.Done():
+		return 0
+	}
+}
+
+func (l *lodger) end() {
+	l.Close()
+	<-l.done
+}
