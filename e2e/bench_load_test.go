@@ -84,30 +84,34 @@ func longestStill(s rig.Session) (longest time.Duration) {
 // benchCrowd has 200 sessions each use three tools a second, and times commands meanwhile.
 func benchCrowd(t *testing.T) {
 	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false", Limits: "workers: 200"})
-	c := bot.Channel(t, "slack")
-	c.Ask("no sessions", "list")
+	crowd(t, bot, 200, "work", "200 live sessions", "p99 20 ms, half a core")
+}
+
+// crowd starts sessions on a stand-in's task, and times replies to them.
+func crowd(t *testing.T, bot *rig.Bot, count int, task, name, target string) {
+	bot.Channel(t, "slack").Ask("no sessions", "list")
 	settle()
 	idle := memory(bot.PID())
 	var sessions []rig.Session
-	for range 200 {
+	for range count {
 		c, word := bot.Channel(t, "slack"), rig.Word()
-		c.Do("start", "prompt", word+" work")
+		c.Do("start", "prompt", word+" "+task)
 		sessions = append(sessions, c.Session(word))
 	}
-	time.Sleep(2 * time.Second)
+	time.Sleep(5 * time.Second)
 	began, before := time.Now(), cpu(bot.PID())
 	var acks samples
 	for i := range 400 {
-		s := sessions[i%len(sessions)]
+		s := sessions[i*count/400]
 		timed(&acks, func() time.Time {
-			said := s.Reply("more work")
+			said := s.Reply("more " + task)
 			bot.Slack.AwaitReaction(t, s.ID, said)
 			return time.Now()
 		})
 	}
-	report("200 live sessions: reply to its acknowledgement", "p99 20 ms, half a core", "median %.1f ms, p99 %.1f ms, %.2f of a core",
+	report(name+": reply to its acknowledgement", target, "median %.1f ms, p99 %.1f ms, %.2f of a core",
 		acks.median(), acks.at(0.99), (cpu(bot.PID())-before).Seconds()/time.Since(began).Seconds())
-	report("Bot memory for each live session", "1 MiB", "%.2f MiB", (memory(bot.PID())-idle)/200)
+	report(name+": bot memory for each", "1 MiB", "%.2f MiB", (memory(bot.PID())-idle)/float64(count))
 }
 
 // fill stores a year of ended sessions, by 20 people on 3 models, in one conversation.

@@ -25,6 +25,8 @@ func TestBench(t *testing.T) {
 	t.Run("crowd", benchCrowd)
 	t.Run("records", benchRecords)
 	t.Run("discover", benchDiscover)
+	t.Run("remote", benchRemote)
+	t.Run("fleet", benchFleet)
 	t.Run("diff", benchDiff)
 }
 

@@ -87,10 +87,12 @@ func TestWorkersOutliveTheBot(t *testing.T) {
 	if saved, _ := os.ReadFile(regexp.MustCompile(`/\S+/large.txt`).FindString(call.Prompt())); !bytes.Equal(saved, large) {
 		t.Errorf("the runner has %d bytes of the attachment, and the prompt was %.500q", len(saved), call.Prompt())
 	}
-	rig.WriteFile(t, filepath.Join(west.DataDir, "worktrees", thinking.SessionID, "large.txt"), string(large))
+	for _, name := range []string{"a.txt", "b.txt", "c.txt"} {
+		rig.WriteFile(t, filepath.Join(west.DataDir, "worktrees", thinking.SessionID, name), string(large[:len(large)/3]))
+	}
 	call.Use(scripted.Call{Name: "read", Args: scripted.Args{"i": "Look", "path": "README.md"}})
 	thinking.Next().Say("Copied.")
-	thinking.Click(thinking.Posted("large.txt", "+60"), "Diff")
+	thinking.Click(thinking.Posted("3 files", "a.txt"), "Diff")
 	bot.Slack.Screen().Await(t, "the patch", func(m room.Message) bool { return m.File != nil && len(m.File.Data) > len(large) })
 	asking.Click(asking.Posted("ran.log", "+2"), "Merge")
 	asking.Posted("Merged")

@@ -2,7 +2,7 @@
 // cannot serve: in benchmarks and soaks with hundreds of workers, and for frames that omp never sends.
 //
 // The last line of a prompt says what to do: "run WORD" asks for approval and then appends
-// WORD to ran.log, "work" uses a tool every 300 ms until it is stopped, "garbage" and "huge"
+// WORD to ran.log, "work" uses a tool every 300 ms until it is stopped and "slow work" every 3 s, "garbage" and "huge"
 // write what their names say, and anything else is echoed.
 package main
 
@@ -31,6 +31,7 @@ type agent struct {
 	word             string
 	working, running bool
 	serial           int
+	pace             time.Duration
 }
 
 func main() {
@@ -79,7 +80,7 @@ func (a *agent) serve() {
 	for {
 		var tick <-chan time.Time
 		if a.working {
-			tick = time.After(300 * time.Millisecond)
+			tick = time.After(a.pace)
 		}
 		select {
 		case c, open := <-commands:
@@ -137,7 +138,10 @@ func (a *agent) prompted(text string) {
 	case run != nil:
 		a.ask(run[1])
 	case strings.HasSuffix(text, "work"):
-		a.working = true
+		a.working, a.pace = true, 300*time.Millisecond
+		if strings.HasSuffix(text, "slow work") {
+			a.pace *= 10
+		}
 	case strings.HasSuffix(text, "garbage"):
 		fmt.Println("\x00not a frame\n{\"type\":\n[]")
 		a.answer("Still here.", "stop")
