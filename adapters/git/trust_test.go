@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"ompbot/core"
 )
 
 // Each case names $TRAP in a setting, and has an everyday command that proves the setting live.
@@ -71,6 +73,10 @@ func TestInnerRepositoriesRunNothing(t *testing.T) {
 		cd ..; git status; touch -t 200001010000 lib/a.txt`)
 	trap.want(true)
 	s.release(tree, "kept 1 0")
+	trap.want(false)
+	s.sh(tree.Path, "git -C lib commit -qm moved --allow-empty")
+	trap.want(true)
+	s.wantFiles(s.changes(core.Work{Worktree: &tree}), "lib +1 -1")
 	trap.want(false)
 }
 
