@@ -157,6 +157,7 @@ func (v View) status(s core.Snapshot) (p page) {
 		p.say(bold("Error"))
 		p.quote(s.Error)
 	}
+	p.say(v.shipping(s.Shipping)...)
 	p.worktree(s.Worktree)
 	p.note(mono(s.Dir), plain("thinking "+cmp.Or(s.Thinking, "off")), plain(fmt.Sprintf("context %.0f%% full", s.ContextPercent)),
 		plain(fmt.Sprintf("%d approved, %d denied, %d expired", s.Approvals.Approved, s.Approvals.Denied, s.Approvals.Expired)), mono(s.AgentSessionID))

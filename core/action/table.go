@@ -87,8 +87,8 @@ func actions() []Action {
 
 		define(lookUp("diff", "Post a session's changes in its thread", "omp_k3f9x2ab"), (*d).diff),
 		define(change("check", "Run the workspace's check on a session's changes; that needs an approver", "omp_k3f9x2ab"), (*d).check),
-		define(change("merge", "Commit a session's changes and merge them into its base, without pushing", "omp_k3f9x2ab").needs(access.Approver), (*d).merge),
-		define(change("pr", "Push a session's changes, and open or update its draft pull request", "omp_k3f9x2ab").needs(access.Approver), (*d).pr),
+		define(lookUp("merge", "Commit a session's changes and merge them into its base, without pushing", "omp_k3f9x2ab").needs(access.Approver), (*d).merge),
+		define(lookUp("pr", "Push a session's changes, and open or update its draft pull request", "omp_k3f9x2ab").needs(access.Approver), (*d).pr),
 
 		define(lookUp("approvals list", "List the calls that wait for approval", ""), (*d).pending),
 		define(lookUp("approvals approve", "Approve a call", "apr_5td2w7nf").needs(access.Approver), (*d).approve),
