@@ -36,6 +36,7 @@ agents:
 	explored := exploresAndFallsBack(t, slack)
 	continuesAnAgent(t, explored)
 	looked := looksAtFiles(t, slack)
+	looked.Close() // only a start in its own conversation waits for it to leave
 	looksAtFiles(t, discord)
 	built := queuesInTheBackground(t, discord)
 
@@ -59,7 +60,7 @@ func askAgent(c rig.Channel, name string, options ...string) rig.Session {
 	return c.Session(word)
 }
 
-// answersWith ends an agent's turn, and waits until its worker has gone.
+// answersWith ends an agent's turn.
 func answersWith(s rig.Session, call *rig.Call, text string) room.Message {
 	s.T.Helper()
 	call.Say(text)
@@ -215,9 +216,11 @@ func queuesInTheBackground(t *testing.T, c rig.Channel) rig.Session {
 
 func takesFilesInAReply(t *testing.T, first rig.Session) {
 	first.Reply("here is the log", chart(t), room.File{Name: "build.log", MediaType: "text/plain", Data: []byte("error: café is down\n")})
-	call := opensAttachment(t, first, "café is down")
+	s := first.Session(first.Word, first)
+	call := opensAttachment(t, s, "café is down")
 	heard(t, call, "It rose.")
-	answersWith(first.Session(first.Word, first), call, "I see it.")
+	answersWith(s, call, "I see it.")
+	s.Close()
 }
 
 func takesFilesInAStart(t *testing.T, c rig.Channel) {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxTitle  = 150
-	maxQueued = 100
+	maxTitle   = 150
+	maxQueued  = 100
+	maxLeaving = 10 * time.Second
 )
 
 // Order is a checked request for a session.
@@ -79,6 +80,7 @@ func (s *Supervisor) Check(ctx context.Context, order Order) error {
 
 // Start admits all the checked orders or none, and starts them side by side.
 func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, error) {
+	s.seeOff(ctx, orders[0].Place.Conversation)
 	var bookings []*host.Booking
 	var tickets []*Ticket
 	var err error
@@ -117,6 +119,18 @@ func (s *Supervisor) Start(ctx context.Context, orders ...Order) ([]*Ticket, err
 		close(r.stored)
 	}
 	return tickets, nil
+}
+
+// seeOff waits for the agents that have answered and are leaving, so that whoever has read
+// an answer can count on its slot and its checkout.
+func (s *Supervisor) seeOff(ctx context.Context, in core.Conversation) {
+	ctx, cancel := context.WithTimeout(ctx, maxLeaving)
+	defer cancel()
+	for _, live := range s.board.Live(in) {
+		if live.Status == core.Idle && live.Ending == core.ClosedDone && !live.Unreachable {
+			_ = s.Close(ctx, live.ID, core.Person{}) // one that lingers just keeps its slot
+		}
+	}
 }
 
 func (s *Supervisor) admit(orders []Order, bookings []*host.Booking) ([]*Ticket, error) {

@@ -185,7 +185,7 @@ func (s *state) status() (core.Status, string) {
 		return core.Failed, ""
 	case s.phase == over:
 		return core.Closed, ""
-	case s.phase >= closing && s.Status == core.Idle:
+	case s.phase >= closing && (s.Status == core.Idle || s.answered()):
 		return core.Idle, ""
 	case s.phase >= closing:
 		return s.Status, "Closing"
@@ -203,6 +203,12 @@ func (s *state) status() (core.Status, string) {
 		return core.Running, "Using " + s.ActiveTools[len(s.ActiveTools)-1].Name
 	}
 	return core.Running, s.doing
+}
+
+// answered reports whether a named agent has said all that there is to wait for. With a
+// worktree it has not, because what is kept of that is part of its result.
+func (s *state) answered() bool {
+	return s.Ending == core.ClosedDone && s.Agent != "" && s.Worktree == nil
 }
 
 // deadline is when the next tick is due, or zero.
