@@ -236,6 +236,12 @@ func discordGoesDown(t *testing.T, s rig.Session) {
 	bot.Await(t, `a platform has stopped" platform=discord.*Reset Token`)
 	onSlack.Click(request, "Approve")
 	onSlack.Posted("Ran elsewhere")
+
+	bot.Slack.Fail(slacksim.Fault{Method: "chat.postMessage", Kind: slacksim.Refusal, Code: "token_revoked", Times: -1})
+	bot.Slack.Fail(slacksim.Fault{Method: "chat.update", Kind: slacksim.Refusal, Code: "token_revoked", Times: -1})
+	onSlack.Reply("into the void")
+	bot.Await(t, `Slack refused the bot token \(token_revoked\)`)
+	awaitPage(t, bot, "/readyz", 503, "not ready: discord, slack\n")
 }
 
 func TestDiscordWithoutMessageContent(t *testing.T) {

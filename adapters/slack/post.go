@@ -55,6 +55,9 @@ func (a *Adapter) confirm(id string, err error) error {
 	if err == nil && id == "" {
 		err = errEmptyReply
 	}
+	if err == nil || badToken(codeOf(err)) {
+		a.rejected.Store(err != nil)
+	}
 	return a.explain(err)
 }
 

@@ -58,6 +58,8 @@ type Adapter struct {
 	self atomic.Pointer[identity]
 	// down is why there is no live socket, or nil.
 	down atomic.Pointer[error]
+	// rejected is set while Slack refuses the bot token. The socket has a token of its own, and stays up.
+	rejected atomic.Bool
 }
 
 var _ chat.Chat = (*Adapter)(nil)

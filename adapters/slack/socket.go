@@ -29,10 +29,13 @@ var (
 	errStopped    = errors.New("stopped")
 )
 
-// Ready returns nil while a socket is live, and otherwise the reason.
+// Ready returns nil while a socket is live and the bot token is taken, and otherwise the reason.
 func (a *Adapter) Ready() error {
 	if reason := a.down.Load(); reason != nil {
 		return fmt.Errorf("no socket to Slack: %w", *reason)
+	}
+	if a.rejected.Load() {
+		return errors.New("Slack refuses the bot token")
 	}
 	return nil
 }

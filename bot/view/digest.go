@@ -53,7 +53,12 @@ func (v View) digest(d core.Digest) (p page) {
 		return run(mono(s.PendingApprovals[0].Tool), plain(" for "+lasted(d.Until.Sub(s.PendingApprovals[0].RequestedAt))))
 	})
 	section("Interrupted or failed", d.Troubled, "discover", func(s core.Snapshot) chat.Text { return plain(cmp.Or(core.Line(s.Error, 60), "interrupted")) })
-	section("Unmerged work", d.Unmerged, "discover", func(s core.Snapshot) chat.Text { return plain(amount(s.Worktree.Cleanup)) })
+	section("Unmerged work", d.Unmerged, "discover", func(s core.Snapshot) chat.Text {
+		if s.Worktree.Cleanup == nil { // it is still open
+			return plain(tally(s.Shipping.Changes))
+		}
+		return plain(amount(s.Worktree.Cleanup))
+	})
 	section("Running", d.Running, "list", func(s core.Snapshot) chat.Text { return plain(s.Requester.Name) })
 	section("Finished", d.Finished, "discover", func(s core.Snapshot) chat.Text { return dotted(plain(s.Requester.Name), plain(price(s.Usage))) })
 	if len(d.Spend) > 0 {

@@ -52,10 +52,12 @@ func (c *Clock) take(ctx context.Context, in core.Conversation) (core.Digest, er
 		switch {
 		case len(live.PendingApprovals) > 0:
 			section = &digest.Waiting
+		case live.Status == core.Idle && live.Worktree != nil && live.Shipping.Changes.Files > 0:
+			section = &digest.Unmerged
 		case live.Status.Settled():
 			continue
 		}
-		if section.Total++; section.Total <= each {
+		if section.Total++; len(section.Sessions) < each {
 			section.Sessions = append(section.Sessions, live.Snapshot)
 		}
 	}
