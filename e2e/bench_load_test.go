@@ -21,7 +21,7 @@ import (
 // benchLimits keeps eight sessions busy in one channel for a minute, each with two approvals and their results.
 func benchLimits(t *testing.T) {
 	options := everywhere
-	options.StandIn, options.App = true, "isolate: false"
+	options.StandIn, options.App, options.Limits = true, "isolate: false", "workers: 16"
 	bot := rig.Start(t, options)
 	bot.Slack.RateLimits(true)
 	bot.Discord.RateLimits(true)
@@ -42,9 +42,15 @@ func benchLimits(t *testing.T) {
 	}
 	everybody.Wait()
 	const target = "under 1% refused, none lost, 15 s"
-	const result = "%d of %d calls refused; 16 approvals and 16 results arrived once; a card stood still for at most %.1f s"
-	report("8 sessions under Slack's rate limits", target, result, bot.Slack.RateLimited(), bot.Slack.Calls(""), stillest["slack"].Seconds())
-	report("8 sessions under Discord's rate limits", target, result, bot.Discord.RateLimited(), bot.Discord.Calls(""), stillest["discord"].Seconds())
+	const result = "%d of %d calls refused; %d of 16 approvals and %d of 16 results arrived; a card stood still for at most %.1f s"
+	arrived := func(screen *room.Screen, text string) int {
+		return len(screen.Messages(func(m room.Message) bool { return m.Has(text) && m.Thread != "" }))
+	}
+	slack, discord := bot.Slack.Screen(), bot.Discord.Screen()
+	report("8 sessions under Slack's rate limits", target, result,
+		bot.Slack.RateLimited(), bot.Slack.Calls(""), arrived(slack, "run job"), arrived(slack, "Ran job"), stillest["slack"].Seconds())
+	report("8 sessions under Discord's rate limits", target, result,
+		bot.Discord.RateLimited(), bot.Discord.Calls(""), arrived(discord, "run job"), arrived(discord, "Ran job"), stillest["discord"].Seconds())
 }
 
 func busyMinute(c rig.Channel, offset time.Duration) rig.Session {

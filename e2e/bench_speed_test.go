@@ -83,7 +83,9 @@ func benchSteps(t *testing.T) {
 			times[platform], sessions[platform] = new(steps), bot.Channel(t, platform).Start()
 			sessions[platform].Next().Say("Ready.")
 		}
-		for range 21 {
+		// A round makes two posts, and the bot keeps to one every 1.1 s on Slack. Faster rounds would time that.
+		for pace, round := time.Tick(2400*time.Millisecond), 0; round < 21; round++ {
+			<-pace
 			text := prose(size)
 			bareTurn(t, bot, alone, word, text, &floor)
 			for _, platform := range platforms {
