@@ -48,7 +48,7 @@ func TestDiscord(t *testing.T) {
 		t.Errorf("Slack has had %d sockets, want one in place of the silent one", sockets)
 	}
 	discordGoesDown(t, s)
-	if log := bot.Output(); regexp.MustCompile(discordsim.Token + "|interaction-token|xoxb-|xapp-").MatchString(log) {
+	if log := bot.Output(); regexp.MustCompile(discordsim.Token + "|interaction-token|" + slacksim.BotToken + "|" + slacksim.AppToken).MatchString(log) {
 		t.Errorf("the log holds a token:\n%s", log)
 	}
 }

@@ -92,7 +92,7 @@ func New(options Options) *Client {
 func (*Client) Limits() chat.Limits {
 	return chat.Limits{
 		PostGap: 500 * time.Millisecond, PostBurst: 10,
-		EditGap: 1500 * time.Millisecond, EditBurst: 2,
+		EditGap: 1300 * time.Millisecond, EditBurst: 2,
 		FileBytes: maxFileBytes,
 	}
 }

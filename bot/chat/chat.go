@@ -57,7 +57,7 @@ type Limits struct {
 	EditGap   time.Duration
 	EditBurst int
 	// SharedEdits says that all conversations share one allowance of edits.
-	// Otherwise each has its own.
+	// Otherwise each has one for its top level, and one for its threads.
 	SharedEdits bool
 	// FileBytes is the size of the largest upload.
 	FileBytes int

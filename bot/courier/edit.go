@@ -60,6 +60,8 @@ func (c *Courier) keepUp(ctx context.Context, letter Letter, shown *chat.Message
 	limits := platform.Limits()
 	if limits.SharedEdits {
 		in = in.Platform().Conversation("")
+	} else if letter.Place.Thread != "" || letter.Session != "" && letter.Kind != core.CardNews {
+		in += "/threads"
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
