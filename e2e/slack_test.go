@@ -198,9 +198,10 @@ func otherVoices(t *testing.T, s rig.Session) {
 	s.Room.Say(t, s.As, s.ID, "", "lunch?")
 	said := s.Room.Mention(t, s.As, s.ID, s.Thread, "just this")
 	call := s.Next()
-	if prompts := strings.Join(call.Prompts(), "\n"); strings.Contains(prompts, "lunch") || !strings.HasSuffix(call.Prompt(), "just this") {
+	if prompts := strings.Join(call.Prompts(), "\n"); strings.Contains(prompts, "lunch") || !strings.HasPrefix(call.Prompt(), "just this") {
 		t.Errorf("the model was told %q", call.Prompt())
 	}
+	inOrder(t, fenced(call.Prompt()), "deploy finished", "what do you think?")
 	s.Bot.Slack.AwaitReaction(t, s.ID, said)
 	s.Bot.Slack.Reword(t, s.ID, said, "<@"+slacksim.BotUser+"> just that")
 	s.Bot.Slack.AwaitAcks(t)
