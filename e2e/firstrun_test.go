@@ -35,9 +35,9 @@ func TestFirstRun(t *testing.T) {
 		page.Await(`document.body.innerText.split("Approved by").length == ` + string(rune('1'+approved)))
 		page.AwaitText("Approval needed")
 		if approved == 1 && *screenshots != "" {
-			page.AwaitText("✗ bash")
+			page.AwaitText("▸ edit")
 			for name, look := range map[string]browser.Look{
-				"light.png": {Width: 900, Height: 860}, "dark.png": {Width: 900, Height: 860, Dark: true}, "phone.png": {Width: 390, Height: 844},
+				"light.png": {Width: 900, Height: 1330}, "dark.png": {Width: 900, Height: 1330, Dark: true}, "phone.png": {Width: 390, Height: 844},
 			} {
 				rig.WriteFile(t, filepath.Join(*screenshots, name), string(page.Screenshot(look)))
 			}

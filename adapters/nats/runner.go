@@ -42,7 +42,7 @@ type runner struct {
 	handlers map[string]func(context.Context, *nats.Msg) (*nats.Msg, error)
 	// stopping ends when the runner begins to drain, and life when it gives up on reporting.
 	stopping, life  context.Context
-	giveUp context.CancelFunc
+	giveUp          context.CancelFunc
 	calls, children sync.WaitGroup
 
 	mu       sync.Mutex

@@ -3,6 +3,7 @@ package session
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +31,8 @@ type world struct {
 	answered map[core.ApprovalID]int
 	keys     map[string]bool
 	serial   int
+	// key is set when the worker is on a runner, and so outlives a restart.
+	key string
 }
 
 type idleWorker struct{ core.Worker }
@@ -39,10 +42,14 @@ func bash(command string) core.Call {
 }
 
 func (w *world) give(in input) {
+	if w.state.phase == detached {
+		return // as the runner does
+	}
 	next, effects := step(w.state, in, w.now)
 	w.state = next
 	if effects.urgent {
 		w.saved = next.Session
+		w.saved.Link = next.link()
 	}
 	for _, approval := range effects.change.Approvals {
 		if was := w.approvals[approval.ID]; was.Verdict != core.Pending && was.Verdict != core.Approved && approval.Verdict != was.Verdict {
@@ -144,6 +151,8 @@ func (w *world) moves() map[string]func(*rapid.T) {
 				w.give(heard{event: core.TurnEnded{Outcome: core.Completed}})
 			case 4:
 				w.give(draining{overdue: rapid.Bool().Draw(t, "overdue")})
+			case 5:
+				w.give(heard{event: core.Evicted{}})
 			default:
 				w.restart()
 			}
@@ -163,7 +172,9 @@ func (w *world) reconcile() {
 	case queued:
 		w.give(admitted{})
 	case launching:
-		w.give(launched{started: host.Started{Worker: idleWorker{}}, prompted: true})
+		w.give(launched{started: host.Started{Worker: idleWorker{}, Key: w.key}, prompted: true})
+	case detached:
+		w.restart()
 	case parking, closing:
 		w.exit()
 	case tidying:
@@ -183,8 +194,15 @@ func (w *world) restart() {
 		}
 	}
 	w.inFlight = nil
-	clear(w.asking)
-	w.give(revived{})
+	if w.saved.Link.Key == "" {
+		clear(w.asking)
+		w.give(revived{})
+		return
+	}
+	w.give(attached{})
+	for _, id := range slices.Sorted(maps.Keys(w.asking)) { // the runner repeats what is unanswered
+		w.give(heard{event: core.Asked{Request: id, Call: bash(w.asking[id])}, approval: core.ApprovalID("apr_" + id[1:])})
+	}
 }
 
 func TestNoOrderOfEventsRunsACallUnapproved(t *testing.T) {
@@ -203,10 +221,14 @@ func TestNoOrderOfEventsRunsACallUnapproved(t *testing.T) {
 			state: state{policy: policy, phase: launching, rules: rules.Set{Allow: []string{"ls", "git"}, Deny: []string{"git push"}}},
 		}
 		w.state.ID, w.state.Requester.ID = "omp_test", "requester"
+		w.key = rapid.SampledFrom([]string{"", "remote"}).Draw(t, "key")
 		w.reconcile()
 		t.Repeat(w.moves())
 		used += len(w.answered)
 
+		if w.state.phase == detached {
+			w.restart()
+		}
 		w.give(ending{"somebody"})
 		for range 3 {
 			w.reconcile()
@@ -269,6 +291,15 @@ func TestUnreadMessagesSurviveParking(t *testing.T) {
 	s = hear(s, core.TurnEnded{Outcome: core.Aborted}, core.Exited{})
 	if prompts := s.wakePrompts(); s.Status != core.Parked || len(prompts) != 1+maxUnread || !prompts[0].Replay || prompts[1].Text != "note 0" {
 		t.Errorf("it is %s, and would wake with %d prompts", s.Status, len(prompts))
+	}
+}
+
+func TestABatchIsNotReplayedOnceAPartOfItHasRun(t *testing.T) {
+	s := hear(running(), core.Spoke{}, core.ToolStarted{ID: "a"}, core.ToolEnded{ID: "a", Failed: true}, core.Asked{Request: "r", Call: bash("make")})
+	s, _ = step(s, tick{}, core.Time(1).Add(time.Minute))
+	s = hear(s, core.Exited{})
+	if wake := s.wakePrompts()[0]; wake.Replay || !strings.Contains(wake.Text, "command: make") {
+		t.Errorf("it would wake with %+v", wake)
 	}
 }
 
