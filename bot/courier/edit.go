@@ -1,6 +1,7 @@
 package courier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -39,8 +40,8 @@ func (c *card) sessions() []core.SessionID {
 	return []core.SessionID{c.letter.Session}
 }
 
-// editor shares one allowance of edits among its cards: urgent ones first, and then whichever
-// has waited longest. Progress never uses the last of the allowance, so that a decision shows at once.
+// editor shares one allowance of edits among its cards: decisions first, then endings, and then whichever has
+// waited longest. Fresh progress never uses the last of the allowance, so that a decision shows at once.
 type editor struct {
 	chat      chat.Chat
 	edits     *rate.Limiter
@@ -156,7 +157,7 @@ func (e *editor) nextLocked(now time.Time) (best *card, bestDue time.Time) {
 	for live := range e.cards {
 		due, tokens := live.editedAt.Add(cardGap), min(2, e.edits.Burst())
 		switch {
-		case live.stale && live.urgent:
+		case live.stale && (live.urgent || live.starved(now)):
 			due, tokens = now, 1
 		case live.stale:
 		case !live.tickAt.IsZero():
@@ -166,18 +167,32 @@ func (e *editor) nextLocked(now time.Time) (best *card, bestDue time.Time) {
 		}
 		refill := time.Duration((float64(tokens) - e.edits.TokensAt(now)) / float64(e.edits.Limit()) * float64(time.Second))
 		due = slices.MaxFunc([]time.Time{due, now, now.Add(refill), live.notBefore, e.notBefore}, time.Time.Compare)
-		if best == nil || due.Before(bestDue) || due.Equal(bestDue) && live.before(best) {
+		if best == nil || due.Before(bestDue) || due.Equal(bestDue) && live.before(best, now) {
 			best, bestDue = live, due
 		}
 	}
 	return best, bestDue
 }
 
-func (c *card) before(other *card) bool {
-	if c.urgent != other.urgent {
-		return c.urgent
+// few is how many cards one allowance can keep moving. With more, endings must not wait for them all.
+const few = 24
+
+// starved keeps a wave of endings from holding the other cards still.
+func (c *card) starved(now time.Time) bool {
+	return len(c.editor.cards) <= few && now.Sub(c.editedAt) > heartbeat
+}
+
+func (c *card) before(other *card, now time.Time) bool {
+	rank := func(c *card) int {
+		switch {
+		case c.urgent && c.letter.Kind != core.CardNews:
+			return 0
+		case c.urgent || c.starved(now):
+			return 1
+		}
+		return 2
 	}
-	return c.editedAt.Before(other.editedAt)
+	return cmp.Or(cmp.Compare(rank(c), rank(other)), c.editedAt.Compare(other.editedAt)) < 0
 }
 
 // refresh makes one attempt to bring a card up to date.

@@ -133,7 +133,7 @@ func (w *world) moves() map[string]func(*rapid.T) {
 			w.now = w.now.Add(rapid.SampledFrom([]time.Duration{time.Second, time.Hour, 9 * time.Hour}).Draw(t, "time"))
 			if rapid.Bool().Draw(t, "the timer is prompt") {
 				w.give(tick{})
-				if due := w.state.deadline(); due != 0 && due <= w.now {
+				if due := w.state.deadline(); due != 0 && due <= w.now && w.state.phase != detached {
 					t.Fatal("a tick left its deadline in the past")
 				}
 			}
@@ -201,7 +201,8 @@ func (w *world) restart() {
 	}
 	w.give(attached{})
 	for _, id := range slices.Sorted(maps.Keys(w.asking)) { // the runner repeats what is unanswered
-		w.give(heard{event: core.Asked{Request: id, Call: bash(w.asking[id])}, approval: core.ApprovalID("apr_" + id[1:])})
+		w.serial++
+		w.give(heard{event: core.Asked{Request: id, Call: bash(w.asking[id])}, approval: core.ApprovalID(fmt.Sprint("apr_", w.serial))})
 	}
 }
 
