@@ -8,7 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.version=${VERSION}" -o /ompbot ./cmd/ompbot
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.release=${VERSION}" -o /ompbot ./cmd/ompbot
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \

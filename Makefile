@@ -4,16 +4,22 @@ LINT_VERSION := 2.15.0
 ENGINES      := opencode-ai@1.19.5 @zed-industries/claude-code-acp@0.16.2 @zed-industries/codex-acp@0.16.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-GO_BUILD := -trimpath -ldflags "-X main.version=$(VERSION)"
+GO_BUILD := -trimpath -ldflags "-X main.release=$(VERSION)"
 MODULES  := .tools/omp/node_modules
 WITH_OMP := PATH="$(CURDIR)/$(MODULES)/.bin:$$PATH"
 WITH_ALL := PATH="$(CURDIR)/$(MODULES)/.bin:$(CURDIR)/.tools/engines/node_modules/.bin:$$PATH"
 LINT     := .tools/bin/golangci-lint
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      ?= dist
+SHIPPED   := README.md CHANGELOG.md config.example.yaml $(wildcard docs/*.md docs/*.png) $(filter-out %.go,$(wildcard deploy/*))
+# Unpacked by root, the files must not belong to whoever has the builder's user id.
+AS_ROOT    = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0) --numeric-owner
+
 # An omp on PATH is the person's own, so `make run` prefers it. Tests always use the pinned one.
 OWN_OMP := $(shell command -v omp 2>/dev/null)
 
-.PHONY: build run install test lint bench omp engines packages linter
+.PHONY: build run install dist test lint bench omp engines packages linter
 
 build:
 	CGO_ENABLED=0 go build $(GO_BUILD) -o bin/ompbot ./cmd/ompbot
@@ -23,6 +29,18 @@ run: build $(if $(OWN_OMP),,omp)
 
 install:
 	CGO_ENABLED=0 go install $(GO_BUILD) ./cmd/ompbot
+
+dist:
+	@mkdir -p "$(DIST)" && rm -rf "$(DIST)"/ompbot_* "$(DIST)/SHA256SUMS"
+	@set -e; umask 022; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=ompbot_$(subst /,-,$(VERSION))_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build $(GO_BUILD) -o "$(DIST)/$$name/ompbot" ./cmd/ompbot; \
+		tar -cf - $(SHIPPED) | tar -C "$(DIST)/$$name" -xf -; \
+		COPYFILE_DISABLE=1 tar -C "$(DIST)" $(AS_ROOT) -czf "$(DIST)/$$name.tar.gz" $$name; \
+		rm -r "$(DIST)/$$name"; \
+		echo "$(DIST)/$$name.tar.gz"; \
+	done
+	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) ompbot_*.tar.gz > SHA256SUMS
 
 test: omp engines packages
 	$(WITH_ALL) go test -race -timeout 20m ./...

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"ompbot/adapters/config"
-	"ompbot/adapters/process"
+	"ompbot/adapters/git"
 	"ompbot/core/redact"
 )
 
@@ -69,11 +69,8 @@ func (d doctorCommand) Run(ctx context.Context) error {
 }
 
 func (e *examination) checkMachine(ctx context.Context, cfg config.Config, quiet *slog.Logger) {
-	git, err := process.Run(ctx, process.Spec{Argv: []string{"git", "--version"}, Env: []string{"PATH=" + os.Getenv("PATH")}})
-	if err != nil {
-		err = errors.New("git is not on PATH. Install it with your package manager.")
-	}
-	e.report("git", strings.TrimSpace(git), err)
+	found, err := git.Version(ctx, []string{"PATH=" + os.Getenv("PATH")})
+	e.report("git", found, err)
 	m := newMachine(cfg, os.Environ(), e.redactor, quiet)
 	defer m.engine.Close()
 	e.report("sandbox", cmp.Or(m.confined.warning(), "Landlock confines the workers"), m.confined.refusal)

@@ -2,11 +2,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -14,8 +16,18 @@ import (
 	"ompbot/adapters/config"
 )
 
-// version is set by the build.
-var version = "dev"
+// release is set by make and by the Dockerfile.
+var release string
+
+var version = cmp.Or(release, stamped(), "dev")
+
+// stamped is the tag or commit that the go command noted, if it could tell.
+func stamped() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return ""
+}
 
 type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the bot. With no config file: the web chat, on the current directory."`
