@@ -159,10 +159,10 @@ func benchRecords(t *testing.T) {
 				for range 5 {
 					timed(&list, func() time.Time { return c.Ask("recently ended", "list").At })
 					timed(&status, func() time.Time { return c.Ask("Task omp_00004242", "status", "id", "omp_00004242").At })
-					timed(&cost, func() time.Time { return c.Ask("By day", "cost", "days", "30").At })
+					timed(&cost, func() time.Time { return c.Ask("By day", "cost", "days", "366").At })
 				}
 				timed(&digest, func() time.Time { c.Do("digest now"); return c.Sees("Digest").At })
-				report(fmt.Sprintf("`list`, `status`, `cost --days 30` and a digest of all %d stored sessions, %s", count, platform), "50 ms each",
+				report(fmt.Sprintf("`list`, `status`, `cost --days 366` and a digest of all %d stored sessions, %s", count, platform), "50 ms each",
 					"%.1f, %.1f, %.1f, %.1f ms", list.median(), status.median(), cost.median(), digest.median())
 			})
 		}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -183,6 +184,7 @@ func TestMCP(t *testing.T) {
 	runsEachAction(t, lead)
 	runsTasks(t, lead, other)
 	fillsTheQueue(other)
+	keepsAQueuedTask(t, bot, other)
 }
 
 func offersTools(t *testing.T, p program) {
@@ -336,4 +338,16 @@ func fillsTheQueue(p program) {
 	}
 	p.ask("failed: Error: All 2 worker slots are in use. The queue is full too", "work", true, "")
 	p.call("Cancelled 102", "background_cancel", `{"all": true}`)
+}
+
+func keepsAQueuedTask(t *testing.T, bot *rig.Bot, p program) {
+	var queued string
+	for _, prompt := range []string{"work", "work", "run later"} {
+		queued = p.ask("Task launched", prompt, true, "").id()
+	}
+	bot.Stop(syscall.SIGKILL)
+	bot.Run()
+	p = connectMCP(t, bot, otherToken, "")
+	p.call("failed: hephaestus `"+queued+"` was interrupted", "background_output", `{"task_id": %q, "block": true}`, queued)
+	p.ask("Echo: go on", "go on", false, `, "session_id": "`+queued+`"`)
 }
