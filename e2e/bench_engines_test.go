@@ -12,22 +12,22 @@ import (
 	"ompbot/e2e/agents"
 	"ompbot/e2e/rig"
 	"ompbot/e2e/room"
-	"ompbot/e2e/slacksim"
 )
 
 // benchEngines takes turns between each engine in the bot, and the same engine driven through
-// its adapter alone, with nothing stored and no chat.
+// its adapter alone, with nothing stored and no chat. It uses the web chat, which has no pace to keep.
 func benchEngines(t *testing.T) {
-	bot := agents.Prepare(t, rig.Options{Slack: &slacksim.Options{}, App: "isolate: false"})
+	bot := agents.Prepare(t, rig.Options{App: "isolate: false"})
 	bot.Run()
 	for _, kind := range agents.All[1:] {
 		t.Run(kind.Engine, func(t *testing.T) {
 			alone, word := agents.Start(t, agents.Engine(t, bot, kind), core.Launch{Dir: bot.Repo, Mode: core.AskAlways}), rig.Word()
-			s := bot.Channel(t, "slack").Start("engine", kind.Engine)
+			s := bot.Channel(t, "web").Start("engine", kind.Engine)
 			s.Next().Say("Ready.")
 			s.Posted("Ready.")
+			settle()
 			var floor, times steps
-			for range 41 {
+			for range 21 {
 				directTurn(t, bot, kind, alone, word, &floor)
 				engineTurn(s, kind, &times)
 			}

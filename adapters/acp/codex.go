@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -91,6 +92,8 @@ func distrust(dir string) string {
 // codexNotes are the parts of a request that have no effect on what runs.
 const codexNotes = "call_id turn_id started_at_ms parsed_cmd available_decisions proposed_execpolicy_amendment"
 
+var machineShell = regexp.MustCompile(`^(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh$`)
+
 func describeCodex(t *tool, dir string) core.Call {
 	args, input := harness.ArgumentsOf(t.input), gjson.Parse(t.input)
 	for key := range strings.FieldsSeq(codexNotes) {
@@ -108,8 +111,7 @@ func describeCodex(t *tool, dir string) core.Call {
 		if input.Get("cwd").Str == dir {
 			args.Drop("cwd")
 		}
-		// The program is shown too, unless it is one of the machine's shells.
-		if shell := argv[0].Str; !slices.Contains([]string{"sh", "bash", "zsh"}, filepath.Base(shell)) || !strings.HasSuffix(filepath.Dir(shell), "/bin") || strings.HasPrefix(shell, dir) {
+		if shell := argv[0].Str; !machineShell.MatchString(shell) {
 			args.Show("program", shell, "")
 		}
 		call.Plain = len(args.Left) == 0 && len(args.Shown) == 1

@@ -47,7 +47,8 @@ func (s *session) readCatalog(ctx context.Context) (string, error) {
 				ContextWindow: int(wire.Get("limit.context").Int()), Images: wire.Get("capabilities.input.image").Bool(),
 			}}
 			// A model with no price is listed at zero too.
-			if price := (core.Price{Input: wire.Get("cost.input").Float(), Output: wire.Get("cost.output").Float()}); price != (core.Price{}) || strings.HasSuffix(name, "free") {
+			price := core.Price{Input: wire.Get("cost.input").Float(), Output: wire.Get("cost.output").Float()}
+			if price != (core.Price{}) || strings.HasSuffix(name, "free") {
 				m.Price = &price
 			}
 			for variant := range wire.Get("variants").Map() {
@@ -93,7 +94,8 @@ func (s *session) Configure(_ context.Context, want core.Settings) (core.Setting
 		levels := slices.DeleteFunc(slices.Clone(core.ThinkingLevels), func(level string) bool {
 			return level != "auto" && s.catalog[got.Model].variants[level] == ""
 		})
-		return core.Settings{}, core.Errorf(core.Rejected, "%s has no thinking level `%s` on OpenCode. Use one of %s.", core.Typed(got.Model), want.Thinking, core.Choices(levels))
+		return core.Settings{}, core.Errorf(core.Rejected, "%s has no thinking level `%s` on OpenCode. Use one of %s.",
+			core.Typed(got.Model), want.Thinking, core.Choices(levels))
 	}
 	s.settings = got
 	return got, nil

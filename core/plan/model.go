@@ -66,7 +66,7 @@ func offered(catalog []core.Model, name string) (selector string, ok bool) {
 // chain lists those of an agent's models that are available, and then the workspace's, or else the engine's own.
 func (p *Planner) chain(ctx context.Context, as agent.Agent, request host.Request) ([]string, error) {
 	engine, err := p.Engine(request)
-	if err != nil || !engine.Abilities().Models {
+	if err != nil || !engine.Abilities().Models || !engine.Abilities().Roles { // Able refuses the last
 		return nil, err
 	}
 	catalog, err := engine.Models(ctx)
