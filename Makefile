@@ -10,8 +10,9 @@ WITH_OMP := PATH="$(CURDIR)/$(MODULES)/.bin:$$PATH"
 WITH_ALL := PATH="$(CURDIR)/$(MODULES)/.bin:$(CURDIR)/.tools/engines/node_modules/.bin:$$PATH"
 LINT     := .tools/bin/golangci-lint
 
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-DIST      ?= dist
+BIN       := bin/ompbot
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST      := dist
 SHIPPED   := README.md CHANGELOG.md config.example.yaml $(wildcard docs/*.md docs/*.png) $(filter-out %.go,$(wildcard deploy/*))
 # Unpacked by root, the files must not belong to whoever has the builder's user id.
 AS_ROOT    = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,--uid 0 --gid 0) --numeric-owner
@@ -22,10 +23,10 @@ OWN_OMP := $(shell command -v omp 2>/dev/null)
 .PHONY: build run install dist test lint bench omp engines packages linter
 
 build:
-	CGO_ENABLED=0 go build $(GO_BUILD) -o bin/ompbot ./cmd/ompbot
+	CGO_ENABLED=0 go build $(GO_BUILD) -o "$(BIN)" ./cmd/ompbot
 
 run: build $(if $(OWN_OMP),,omp)
-	$(if $(OWN_OMP),,$(WITH_OMP)) exec bin/ompbot serve $(ARGS)
+	$(if $(OWN_OMP),,$(WITH_OMP)) exec "$(BIN)" serve $(ARGS)
 
 install:
 	CGO_ENABLED=0 go install $(GO_BUILD) ./cmd/ompbot

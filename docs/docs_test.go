@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"ompbot/adapters/config"
 	"ompbot/bot/command"
 	"ompbot/core/action"
 )
@@ -84,12 +85,71 @@ func TestExampleCommandsParse(t *testing.T) {
 	}
 }
 
+// anchors are those that a Markdown viewer makes of a page's headings.
+func anchors(page string) map[string]bool {
+	found := map[string]bool{}
+	for _, match := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(match[1]), "")
+		found["#"+strings.ReplaceAll(words, " ", "-")] = true
+	}
+	return found
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	for name, text := range pages(t) {
-		for _, match := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(name), match[1])); err != nil {
+		for _, match := range regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
+			target := name
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(name), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s: %v", name, match[1], err)
+			} else if page, _ := os.ReadFile(target); match[2] != "" && !anchors(string(page))[match[2]] {
+				t.Errorf("%s links to %s, which has no heading %s", name, target, match[2])
 			}
 		}
+	}
+}
+
+func TestMakeTargetsExist(t *testing.T) {
+	makefile, err := os.ReadFile("../Makefile")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range pages(t) {
+		for _, match := range regexp.MustCompile("(?m)`make ([a-z]+)|^make ([a-z]+)(?: +#.*| [A-Z]+=.*)?$").FindAllStringSubmatch(text, -1) {
+			if target := match[1] + match[2]; !strings.Contains(string(makefile), "\n"+target+":") {
+				t.Errorf("%s names make %s, which the Makefile lacks", name, target)
+			}
+		}
+	}
+}
+
+// TestConfigExamplesLoad puts each in a file that has what it leaves out: both platforms, and every variable.
+func TestConfigExamplesLoad(t *testing.T) {
+	getenv := func(name string) (string, bool) {
+		prefix := map[string]string{"HOME": "/", "SLACK_BOT_TOKEN": "xoxb-", "SLACK_APP_TOKEN": "xapp-"}[name]
+		return prefix + "the-value-of-" + name, true
+	}
+	file, count := filepath.Join(t.TempDir(), "config.yaml"), 0
+	for name, text := range pages(t) {
+		for _, match := range regexp.MustCompile("(?ms)^( *)```yaml$(.*?)^ *```$").FindAllStringSubmatch(text, -1) {
+			example := strings.ReplaceAll(match[2], "\n"+match[1], "\n")
+			for key, section := range map[string]string{"\nslack:": " {bot_token: xoxb-1, app_token: xapp-1}", "\ndiscord:": " {token: d1}"} {
+				if !strings.Contains(example, key) {
+					example += key + section
+				}
+			}
+			err := os.WriteFile(file, []byte(example), 0o600)
+			if count++; err == nil {
+				_, err = config.Load(file, getenv)
+			}
+			if err != nil {
+				t.Errorf("%s:%s\n%v", name, match[2], err)
+			}
+		}
+	}
+	if count == 0 {
+		t.Error("no example was found")
 	}
 }
