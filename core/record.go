@@ -8,6 +8,12 @@ type Session struct {
 	// Source is the directory that was asked for. Dir is its twin in the worktree, if there is one.
 	Source   string `json:"source"`
 	Isolated bool   `json:"isolated,omitempty"`
+	// Requesters are those who started the sessions that it carries on.
+	Requesters []UserID `json:"requesters,omitempty"`
+	// Loosened says that an admin chose a looser approval mode than its workspace had then.
+	Loosened bool `json:"loosened,omitempty"`
+	// Visiting says that its thread is somebody else's, where only mentions reach it.
+	Visiting bool `json:"visiting,omitempty"`
 	// Ping lists whom its approvals notify.
 	Ping []UserID `json:"ping,omitempty"`
 	// Worked says that the model has answered at least once, so its file must exist.

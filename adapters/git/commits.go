@@ -86,11 +86,14 @@ func (g command) countStashes(ctx context.Context, branch string, moves []entry)
 	return count, err
 }
 
-// countCommits counts those that the worktree did not start with and the main checkout lacks.
+// countCommits counts those that the worktree did not start with, and that neither its base nor the main checkout's branch has.
 func (c *Checkouts) countCommits(ctx context.Context, t *tree, tips []string) (int, error) {
 	args := slices.Concat([]string{"rev-list", "--count"}, tips, []string{"^" + t.Start})
-	if head := c.head(ctx, t.Repo); head != "" {
-		args = append(args, "^"+head)
+	// A detached HEAD is only somebody trying the work out.
+	for _, branch := range []string{t.Onto, c.branchAt(ctx, t.Repo.GitDir)} {
+		if tip := c.tip(ctx, t.Repo, branch); tip != "" && branch != t.branch() {
+			args = append(args, "^"+tip)
+		}
 	}
 	output, err := c.objects(t, t.private()).run(ctx, append(args, "--")...)
 	if err != nil {

@@ -101,13 +101,14 @@ type after[T any] struct {
 type reply[T any] struct {
 	Value   T
 	Refusal *core.Error
+	Away    bool
 	// Applied and FailedStep make the refusal the cause of a core.PartialError.
 	Applied    []string
 	FailedStep string
 }
 
 func replyOf[T any](value T, err error) reply[T] {
-	r := reply[T]{Value: value}
+	r := reply[T]{Value: value, Away: host.IsAway(err)}
 	if partial, ok := errors.AsType[*core.PartialError](err); ok {
 		r.Applied, r.FailedStep, err = partial.Applied, partial.FailedStep, partial.Cause
 	}
@@ -123,10 +124,16 @@ func (r reply[T]) err() error {
 		return nil
 	case r.Refusal.Code == core.Internal:
 		return errors.New(r.Refusal.Message)
+	case r.Away:
+		return host.Away{Refusal: r.Refusal}
 	case r.FailedStep != "":
 		return &core.PartialError{Applied: r.Applied, FailedStep: r.FailedStep, Cause: r.Refusal}
 	}
 	return r.Refusal
+}
+
+func away(code core.Code, format, runner string) error {
+	return host.Away{Refusal: core.Errorf(code, format, runner)}
 }
 
 // call waits a little for a runner that has only just gone out of reach, and then sends.
@@ -160,7 +167,7 @@ func (o op[In, Out]) send(ctx context.Context, p *peer, in In) (out Out, err err
 	for {
 		answer, err := replies.NextMsg(silence)
 		if errors.Is(err, nats.ErrNoResponders) {
-			return out, core.Errorf(core.NotRunning, "The runner `%s` is not running, so that was not done. Try again once it is back.", p.name)
+			return out, away(core.NotRunning, "The runner `%s` is not running, so that was not done. Try again once it is back.", p.name)
 		}
 		if err == nil && len(answer.Data) == 0 && len(answer.Header) == 0 {
 			continue
@@ -173,7 +180,7 @@ func (o op[In, Out]) send(ctx context.Context, p *peer, in In) (out Out, err err
 		switch {
 		case err != nil:
 			p.doubt()
-			return out, core.Errorf(core.OutcomeUnknown, "The runner `%s` did not answer, so the outcome is unknown. Check `status` before you try again.", p.name)
+			return out, away(core.OutcomeUnknown, "The runner `%s` did not answer, so the outcome is unknown. Check `status` before you try again.", p.name)
 		case r.Refusal != nil && ctx.Err() != nil:
 			return r.Value, ctx.Err()
 		}

@@ -41,33 +41,45 @@ func (r *runner) lodge(h handle, worker core.Worker) *lodger {
 
 func (l *lodger) run() {
 	defer close(l.done)
-	var overdue <-chan time.Time
+	var overdue, unheeded <-chan time.Time
 	for stopping := l.runner.stopping.Done(); ; {
-		late := false
+		evict := false
 		select {
 		case event, ok := <-l.Events():
 			if !ok {
 				return
 			}
 			l.publish(event)
+			unheeded = nil
 		case count := <-l.counts:
 			count <- l.number + uint64(len(l.Events()))
 		case <-stopping:
 			stopping, overdue = nil, time.After(l.runner.Drain)
 		case <-overdue:
-			late = true
+			evict = true
+		case <-unheeded:
+			evict, unheeded = len(l.unanswered()) > 0, nil
 		}
-		if waits := len(l.unanswered()) > 0; late || overdue != nil && len(l.Events()) == 0 && (!l.turn || waits) {
-			overdue = nil
-			l.publish(core.Evicted{})
-			l.runner.children.Go(func() {
-				if waits {
-					_ = l.Cancel(l.runner.life) // only calls that were cancelled can be replayed
-				}
-				l.Close()
-			})
+		switch {
+		case overdue == nil:
+		case evict || !l.turn && len(l.Events()) == 0:
+			overdue, unheeded = nil, nil
+			l.evict()
+		case unheeded == nil && len(l.unanswered()) > 0:
+			unheeded = time.After(2 * beat) // a rule answers sooner; a person may not come at all
 		}
 	}
+}
+
+func (l *lodger) evict() {
+	waits := len(l.unanswered()) > 0
+	l.publish(core.Evicted{})
+	l.runner.children.Go(func() {
+		if waits {
+			_ = l.Cancel(l.runner.life) // only calls that were cancelled can be replayed
+		}
+		l.Close()
+	})
 }
 
 // publish tries until the stream has the event, which holds the agent up while NATS is down.

@@ -57,7 +57,7 @@ func (p *peer) stateLocked() string {
 }
 
 func (p *peer) unreachable() error {
-	return core.Errorf(core.Unavailable, "The runner `%s` is unreachable, so that was not done. Try again once it is back.", p.name)
+	return away(core.Unavailable, "The runner `%s` is unreachable, so that was not done. Try again once it is back.", p.name)
 }
 
 // await returns nil once calls can be sent.

@@ -11,7 +11,8 @@ import (
 	"ompbot/core/host"
 )
 
-// route hands each call to the code that serves it on the bot's own machine.
+// route hands each call to the code that serves it on the bot's own machine. What an agent wrote
+// is masked. Paths and ids are not, because the bot sends them back.
 func (r *runner) route() {
 	r.handlers = map[string]func(context.Context, *nats.Msg) (*nats.Msg, error){}
 	opGreet.serve(r, r.greeted)
@@ -36,9 +37,17 @@ func (r *runner) route() {
 	})
 
 	onEngine(r, opModels, func(e core.Lookup, ctx context.Context, _ query) ([]core.Model, error) { return e.Models(ctx) })
-	onEngine(r, opHistory, func(e core.Lookup, ctx context.Context, q query) ([]core.Stored, error) { return e.History(ctx, q.Dir) })
+	titled := func(sessions []core.Stored, err error) ([]core.Stored, error) {
+		for i, s := range sessions {
+			sessions[i].Title = r.Redactor.Text(s.Title)
+		}
+		return sessions, err
+	}
+	onEngine(r, opHistory, func(e core.Lookup, ctx context.Context, q query) ([]core.Stored, error) {
+		return titled(e.History(ctx, q.Dir))
+	})
 	onEngine(r, opInspect, func(e core.Lookup, ctx context.Context, q query) ([]core.Stored, error) {
-		return e.Inspect(ctx, q.Files)
+		return titled(e.Inspect(ctx, q.Files))
 	})
 
 	onWorker(r, opSend, func(l *lodger, ctx context.Context, prompt core.Prompt) (none, error) {
@@ -77,7 +86,7 @@ func onWorker[In, Out any](r *runner, o op[to[In], after[Out]], do func(*lodger,
 		}
 		out.What, err = do(l, ctx, in.What)
 		out.Events = l.count(ctx)
-		return out, err
+		return masked(r.Redactor, out), err
 	})
 }
 
@@ -87,7 +96,8 @@ func onWork[In, Out any](r *runner, o op[In, Out], do func(core.Reviews, context
 		if work.Workspace, err = r.own(work.Workspace); err != nil {
 			return out, err
 		}
-		return do(r.Reviews, ctx, in)
+		out, err = do(r.Reviews, ctx, in)
+		return masked(r.Redactor, out), err
 	})
 }
 
@@ -163,7 +173,7 @@ func (r *runner) start(ctx context.Context, h handle) (host.Started, error) {
 	t := r.tenants[h.Session]
 	if t == nil || !t.fresh || r.draining {
 		r.mu.Unlock()
-		return host.Started{}, core.Errorf(core.Unavailable, "The runner `%s` was stopped before the worker could start. Try again.", r.Name)
+		return host.Started{}, away(core.Unavailable, "The runner `%s` was stopped before the worker could start. Try again.", r.Name)
 	}
 	t.fresh, t.starting, t.abort = false, make(chan struct{}), abort
 	r.children.Add(1)

@@ -181,7 +181,9 @@ func (o op[In, Out]) serve(r *runner, do func(context.Context, In) (Out, error))
 		if err == nil {
 			out, err = do(ctx, in)
 		}
-		return pack(r.life, r.link, r.Name, msg.Reply, masked(r.Redactor, replyOf(out, err)))
+		answer := replyOf(out, err)
+		answer.Refusal = masked(r.Redactor, answer.Refusal)
+		return pack(r.life, r.link, r.Name, msg.Reply, answer)
 	}
 }
 

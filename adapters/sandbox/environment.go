@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,21 +43,27 @@ func (b *Box) environment(env []string, home, cache string) []string {
 	for name, path := range caches {
 		env = append(env, name+"="+filepath.Join(cache, path))
 	}
-	b.writeGitConfig(home)
+	plant(filepath.Join(home, ".gitconfig"), b.gitConfig())
+	if settings, err := os.ReadFile(filepath.Join(b.home, ".npmrc")); err == nil {
+		plant(filepath.Join(home, ".npmrc"), strings.Join(npmRegistry.FindAllString(string(settings), -1), "\n"))
+	}
 	return append(env, "HOME="+home, "TMPDIR="+filepath.Join(home, "tmp"))
 }
 
-// writeGitConfig carries the operator's identity over, and nothing else of a file that may hold tokens.
-// A repository's own identity still outranks it.
-func (b *Box) writeGitConfig(home string) {
-	file, err := os.OpenFile(filepath.Join(home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// npmRegistry is a line that names a registry, with no password in its address.
+var npmRegistry = regexp.MustCompile(`(?m)^(@[\w.-]+:)?registry *= *[^@?\s]+\r?$`)
+
+func plant(path, content string) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return // an earlier worker of this session has one
 	}
 	defer file.Close()
-	_, _ = file.WriteString(b.gitConfig())
+	_, _ = file.WriteString(content)
 }
 
+// readGitConfig carries the operator's identity over, and nothing else of a file that may hold tokens.
+// A repository's own identity still outranks it.
 func (b *Box) readGitConfig() string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace
 	setting := func(key, fallback string) string {

@@ -198,7 +198,7 @@ func (l Line) unknownOption(name string) error {
 func (l Line) leading(text string) (rest string, ok bool) {
 	word, rest := cutValue(text)
 	_, hasText := l.textParam()
-	for _, p := range l.Action.Params {
+	for i, p := range l.Action.Params {
 		_, given := l.Values[p.Name]
 		switch {
 		case p.Position != action.Leading:
@@ -212,7 +212,7 @@ func (l Line) leading(text string) (rest string, ok bool) {
 			}
 			l.Values[p.Name] = word
 			return rest, true
-		case p.Refers == action.ASession && hasText && !p.Refers.Names(word):
+		case p.Refers == action.ASession && (hasText || l.hasLeadingAfter(i)) && !p.Refers.Names(word):
 			// In a session's thread the id may be left out.
 		case p.Refers != "":
 			l.Values[p.Name] = strings.TrimRight(word, punctuation)
@@ -223,6 +223,10 @@ func (l Line) leading(text string) (rest string, ok bool) {
 		}
 	}
 	return text, false
+}
+
+func (l Line) hasLeadingAfter(i int) bool {
+	return slices.ContainsFunc(l.Action.Params[i+1:], func(p action.Param) bool { return p.Position == action.Leading })
 }
 
 func (l Line) textParam() (action.Param, bool) {

@@ -30,19 +30,20 @@ func (v View) Turn(s core.Session, turn core.Turn, files bool) []chat.Message {
 		facts = run(facts, pings([]core.UserID{s.Requester.ID}))
 	}
 	message := chat.Message{Summary: core.Line(turn.Text, 150)}
+	reply := map[bool]string{false: "Reply", true: "Mention me"}[s.Visiting]
 	var p page
 	switch {
 	case turn.Outcome == core.Errored:
 		message.Summary, message.Tone = "Failed: "+s.Title, chat.Bad
-		advice := words(" Reply to try again, or change the model with `/omp configure %s`.", s.ID)
+		advice := words(" %s to try again, or change the model with `/omp configure %s`.", reply, s.ID)
 		if s.Brief { // it closes with its turn, so there is nothing to configure
-			advice = plain(" Reply to try again.")
+			advice = plain(" " + reply + " to try again.")
 		}
 		p.say(run(plain("❌ "), bold("The turn failed."), advice))
 		p.quote(core.Head(turn.Error, 900))
 	case turn.Outcome == core.Aborted:
 		message.Summary, message.Tone = "Stopped: "+s.Title, chat.Quiet
-		p.say(run(plain("⏹️ "), bold("Stopped"), plain(strings.TrimSuffix(" by "+turn.StoppedBy, " by ")+". Reply to carry on.")))
+		p.say(run(plain("⏹️ "), bold("Stopped"), plain(strings.TrimSuffix(" by "+turn.StoppedBy, " by ")+". "+reply+" to carry on.")))
 	case message.Summary == "":
 		message.Summary, message.Tone = "Done: "+s.Title, chat.Good
 		p.say(run(plain("✅ "), bold("Done"), plain(", with nothing more to say.")))

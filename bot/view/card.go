@@ -76,7 +76,7 @@ func state(s core.Session) chat.Text {
 	switch {
 	case s.Unreachable:
 		return words("the runner `%s` does not answer; this carries on when it is back", s.Runner)
-	case strings.HasPrefix(s.Activity, "Waiting for approval"):
+	case len(s.PendingApprovals) > 0 && strings.HasPrefix(s.Activity, "Waiting for approval"):
 		return dotted(mono(s.PendingApprovals[0].Tool), plain(map[bool]string{true: "parked until somebody decides"}[s.Status == core.Parked]))
 	case !s.Status.Settled():
 		return plain(s.Activity)
@@ -84,6 +84,8 @@ func state(s core.Session) chat.Text {
 		return plain("closed by " + s.EndedBy)
 	case s.Ending == core.Crashed:
 		return nil
+	case s.Visiting:
+		return plain("mention me in this thread to carry on")
 	case s.Ending != "":
 		return plain("closed; a reply reopens it")
 	}

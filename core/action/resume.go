@@ -108,7 +108,7 @@ func (d *Dispatcher) theirs(ctx context.Context, caller Caller, cwd string) ([]c
 	var ids []core.AgentSessionID
 	for _, place := range places {
 		history, err := d.Planner.History(ctx, in, place)
-		if err != nil && (cwd != "" || core.CodeOf(err) == core.Unavailable) { // one missing workspace must not hide the others
+		if err != nil && (cwd != "" || len(places) == 1) { // one missing workspace must not hide the others
 			return nil, err
 		}
 		for _, stored := range history {

@@ -131,7 +131,7 @@ func (d *Dispatcher) startScheduled(ctx context.Context, caller Caller, s core.S
 	if err != nil {
 		return err
 	}
-	order.Schedule, order.Note, order.Queue = &s, note, true
+	order.Schedule, order.Note, order.Queue, order.Request.MayWait = &s, note, true, true
 	_, err = d.Sessions.Start(ctx, order)
 	return err
 }

@@ -17,7 +17,7 @@ func (d *Dispatcher) diff(ctx context.Context, caller Caller, args Target) (Resu
 		return nil, err
 	}
 	if post {
-		return &Done{Head: Head{Text: fmt.Sprintf("The diff is in the thread of `%s`.", s.ID), Shown: caller.Spoken}}, nil
+		return &Done{Head: Head{Text: fmt.Sprintf("The diff is in the thread of `%s`.", s.ID), Shown: caller.Spoken && s.ID == args.ID}}, nil
 	}
 	result := &Diff{ID: s.ID, Changes: changes, Patch: string(changes.Patch)}
 	result.Export, result.Changes.Patch = &core.File{Name: string(s.ID) + ".patch", MediaType: "text/plain; charset=utf-8", Data: changes.Patch}, nil
@@ -62,7 +62,8 @@ func (d *Dispatcher) ship(ctx context.Context, caller Caller, step ship.Step, ar
 	if err != nil {
 		return nil, err
 	}
-	return &Done{Head: Head{Text: outcome.Text, Shown: caller.Spoken && !outcome.Repeat}}, nil
+	s, err := d.Board.Session(ctx, args.ID) // once it has been resumed, its news may go to another thread
+	return &Done{Head: Head{Text: outcome.Text, Shown: caller.Spoken && !outcome.Repeat && s.ResumedAs == ""}}, err
 }
 
 func (d *Dispatcher) fix(ctx context.Context, caller Caller, args checkArgs) (result Result, err error) {

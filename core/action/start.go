@@ -133,6 +133,9 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 		}
 		launch.Mode = mode
 	}
+	if twoPeople := d.Policy.Required > 1 || d.Policy.ExcludeRequester; twoPeople && launch.Mode.Looser(request.Workspace.Mode) {
+		launch.Mode = request.Workspace.Mode // a resumed session's, from before that rule
+	}
 	engine, err := d.Planner.Engine(request)
 	if err == nil && setting.Model != "" {
 		launch.Settings.Model, err = plan.Model(ctx, engine, setting.Model)

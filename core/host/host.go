@@ -5,8 +5,10 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ type Request struct {
 	Isolate *bool
 	// Worktree is one to carry on in, if it is still there.
 	Worktree *core.Worktree
+	// MayWait says that it may be stored and then queued, so it cannot have a spare's id.
+	MayWait bool
 	// Launch has no Dir yet, and an ID only if the session has had a worker before.
 	Launch core.Launch
 }
@@ -53,6 +57,15 @@ type Started struct {
 	// Key is set for a worker that can outlive the bot.
 	Key string
 }
+
+// Away wraps a refusal that is due to a runner being out of reach.
+type Away struct{ Refusal error }
+
+func (a Away) Error() string { return a.Refusal.Error() }
+func (a Away) Unwrap() error { return a.Refusal }
+
+// IsAway reports whether err is such a refusal.
+func IsAway(err error) bool { return errors.As(err, new(Away)) }
 
 // Host is safe for concurrent use.
 type Host struct {
@@ -147,6 +160,9 @@ func (h *Host) Book(_ context.Context, request Request) (*Booking, error) {
 	}
 	h.booked[booking.ID] = ""
 	if !booking.Isolated && !request.Launch.Role.ReadOnly {
+		if request.Launch.Resume != nil && h.writtenLocked(request.At.Repo) {
+			booking.Note = "⚠️ Another worker is using this checkout too. This one stays, because its earlier work is here."
+		}
 		h.booked[booking.ID] = request.At.Repo
 	}
 	return booking, nil
@@ -169,15 +185,12 @@ func (h *Host) isolatesLocked(request Request) bool {
 	if request.Isolate != nil {
 		return *request.Isolate
 	}
-	if request.At.Head == "" || request.Launch.Role.ReadOnly {
-		return false
-	}
-	for _, repo := range h.booked {
-		if repo == request.At.Repo {
-			return true
-		}
-	}
-	return false
+	return request.At.Head != "" && !request.Launch.Role.ReadOnly && h.writtenLocked(request.At.Repo)
+}
+
+// writtenLocked reports whether any worker may write a checkout.
+func (h *Host) writtenLocked(repo string) bool {
+	return repo != "" && slices.Contains(slices.Collect(maps.Values(h.booked)), repo)
 }
 
 // Start brings up the booking's worker. To start another, book again with the same Launch.ID.

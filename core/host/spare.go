@@ -38,7 +38,7 @@ func kindOf(request Request, isolate bool, fingerprint string) kind {
 // ordinary reports whether a request is of the sort that spares are kept for.
 func ordinary(request Request) bool {
 	launch := request.Launch
-	return launch.ID == "" && launch.Resume == nil && request.Worktree == nil &&
+	return !request.MayWait && launch.ID == "" && launch.Resume == nil && request.Worktree == nil &&
 		launch.Role.Instructions == "" && !launch.Role.ReadOnly && len(launch.Role.Fallbacks) == 0
 }
 

@@ -156,6 +156,9 @@ func (p *Planner) Rebuild(ctx context.Context, s core.Session) (host.Request, er
 	}
 	request := On(Request(ws, at), s.Engine)
 	request.Isolate, request.Worktree, request.Launch.Mode = new(s.Isolated), s.Worktree, s.Mode()
+	if s.Mode().Looser(ws.Mode) && !s.Loosened {
+		request.Launch.Mode = ws.Mode // the config has been tightened since
+	}
 	if s.Agent == "" {
 		return request, nil
 	}

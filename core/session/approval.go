@@ -180,7 +180,7 @@ func (in Decision) apply(m *move) error {
 		return nil
 	}
 	switch {
-	case m.policy.ExcludeRequester && in.By.ID == m.Requester.ID:
+	case m.policy.ExcludeRequester && (in.By.ID == m.Requester.ID || slices.Contains(m.Requesters, in.By.ID)):
 		return core.Errorf(core.Forbidden, "You started this worker, so somebody else must approve its calls. You can still deny one.")
 	case slices.ContainsFunc(r.Votes, func(v core.Vote) bool { return v.Person.ID == in.By.ID }):
 		return core.Errorf(core.Forbidden, "You have already approved this. It needs %d different people.", r.Needs)
@@ -254,7 +254,8 @@ type delivered struct {
 
 func (in delivered) apply(m *move) error {
 	m.requests = slices.DeleteFunc(m.requests, func(r request) bool {
-		if r.ID == in.approval && in.err != nil && r.Verdict == core.Approved {
+		// After silence the call may have run. If it has not, the worker asks again.
+		if r.ID == in.approval && in.err != nil && core.CodeOf(in.err) != core.OutcomeUnknown && r.Verdict == core.Approved {
 			m.abandon(r, core.Undelivered, r.By)
 		}
 		return r.ID == in.approval

@@ -43,6 +43,10 @@ func (in launched) apply(m *move) error {
 	if started.Worktree != nil {
 		m.Worktree = started.Worktree
 	}
+	if started.Worker == nil && m.phase == launching && m.waits() && host.IsAway(in.err) {
+		m.phase = queued // a decision waits for its runner as it would for a slot
+		return nil
+	}
 	if started.Worker == nil {
 		if m.phase < parking {
 			m.Error = m.text(in.err.Error(), maxError)
@@ -242,6 +246,7 @@ func (tick) apply(m *move) error {
 	case m.quiet() && m.now >= m.quietSince.Add(m.policy.IdleClose):
 		m.end(core.ClosedIdle, "")
 	case m.blocked() && m.now >= m.parkAt():
+		m.dropHeld()
 		m.park()
 	}
 	return nil

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"ompbot/core"
 	"ompbot/core/host"
@@ -28,11 +29,17 @@ func (r *runner) launch(ctx context.Context) {
 				r.ask(launched{err: err})
 				return
 			}
-			r.ask(admitted{})
 		}
+		r.ask(admitted{})
 		out := r.bringUp(ctx, session, booking, prompts)
 		if out.err != nil && ctx.Err() == nil {
 			r.log.Warn("a worker did not start", "session", session.ID, "error", out.err)
+		}
+		if !first && host.IsAway(out.err) {
+			select { // it is tried again, and the bot may not know yet that the runner is gone
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
 		}
 		r.ask(out)
 		if first && session.ResumedFrom != "" && (out.started.Worker != nil || out.started.Worktree != nil) {
@@ -79,6 +86,9 @@ func (r *runner) absorb(in input) {
 		if r.worker = in.started.Worker; r.worker != nil {
 			r.events = r.worker.Events()
 			r.claim(r.state.Session)
+		}
+		if r.state.phase == queued {
+			r.vacate()
 		}
 		if r.first != nil {
 			r.first, r.beginErr = nil, in.err

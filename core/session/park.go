@@ -46,6 +46,16 @@ func (m *move) park() {
 	}
 }
 
+// dropHeld ends the decisions that a woken worker has not asked for again. They would only wake it once more.
+func (m *move) dropHeld() {
+	m.requests = slices.DeleteFunc(m.requests, func(r request) bool {
+		if r.Held {
+			m.abandon(r, core.Dropped, "")
+		}
+		return r.Held
+	})
+}
+
 func (m *move) expire() {
 	for i, r := range m.requests {
 		if r.pending() && m.now >= r.ExpiresAt {

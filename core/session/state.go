@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"ompbot/core"
@@ -144,6 +145,13 @@ func (m *move) end(why core.Ending, by string) {
 		if why == core.Crashed || why == core.ClosedShutdown {
 			m.LastTurn = core.Interrupted
 		}
+	}
+	if by == "" && len(m.Unread) > 0 {
+		var unread []string
+		for _, message := range m.Unread {
+			unread = append(unread, message.Text)
+		}
+		m.notice(core.Notice{Text: "The worker ended before it had read this. Send it again if it still matters:", Quote: core.Head(strings.Join(unread, "\n"), maxError)})
 	}
 	m.Unread = nil
 	if m.phase == parked {

@@ -304,6 +304,59 @@ func TestABatchIsNotReplayedOnceAPartOfItHasRun(t *testing.T) {
 	}
 }
 
+func parkedOn(key, command string) state {
+	s := running()
+	s.Link.Key = key
+	s, _ = step(hear(s, core.Asked{Request: "r", Call: bash(command)}), tick{}, core.Time(1).Add(time.Minute))
+	return hear(s, core.Exited{})
+}
+
+func steps(s state, at time.Duration, inputs ...input) state {
+	for _, in := range inputs {
+		s, _ = step(s, in, core.Time(1).Add(at))
+	}
+	return s
+}
+
+func TestADecisionWakesAWorkerOnce(t *testing.T) {
+	s := steps(parkedOn("", "make"), time.Minute,
+		Decision{Approval: "apr_0"}, admitted{}, launched{started: host.Started{Worker: idleWorker{}}, prompted: true},
+		heard{event: core.Asked{Request: "r", Call: bash("make other")}, approval: "apr_1"})
+	if s = steps(s, 2*time.Minute, tick{}, heard{event: core.Exited{}}); s.phase != parked || len(s.PendingApprovals) != 1 {
+		t.Errorf("it is in phase %d, with %v pending", s.phase, s.PendingApprovals)
+	}
+}
+
+func TestADecisionWaitsForItsRunner(t *testing.T) {
+	s := steps(parkedOn("remote", "make"), time.Minute,
+		Decision{Approval: "apr_0", Approve: true}, admitted{}, launched{err: host.Away{Refusal: errStopping}})
+	if s.phase != queued || !s.requests[0].Held {
+		t.Errorf("it is in phase %d, with %+v", s.phase, s.requests)
+	}
+}
+
+func TestSilenceDoesNotUndoAnApproval(t *testing.T) {
+	s := steps(hear(running(), core.Asked{Request: "r", Call: bash("make")}), 0, Decision{Approval: "apr_0", Approve: true})
+	if _, effects := step(s, delivered{"apr_0", core.Errorf(core.OutcomeUnknown, "silence")}, 1); len(effects.change.Approvals) > 0 {
+		t.Errorf("it became %s", effects.change.Approvals[0].Verdict)
+	}
+}
+
+func TestUnreadMessagesAreNotLostInSilence(t *testing.T) {
+	s := steps(running(), 0, sending{}, sent{prompt: core.Prompt{Text: "and the docs", Mode: core.FollowUp}, queued: true})
+	if _, effects := step(s, heard{event: core.Exited{}}, 1); len(effects.change.News) != 1 || effects.change.News[0].Notice.Quote != "and the docs" {
+		t.Errorf("it told %+v", effects.change.News)
+	}
+}
+
+func TestAnEarlierRequesterIsExcludedToo(t *testing.T) {
+	s := hear(running(), core.Asked{Request: "r", Call: bash("make")})
+	s.policy.ExcludeRequester, s.Requester.ID, s.Requesters = true, "resumer", []core.UserID{"starter"}
+	if _, effects := step(s, Decision{Approval: "apr_0", By: core.Person{ID: "starter"}, Approve: true}, 1); core.CodeOf(effects.refusal) != core.Forbidden {
+		t.Errorf("got %v", effects.refusal)
+	}
+}
+
 func TestDeclineAsksNobody(t *testing.T) {
 	s := running()
 	s.policy.Decline = true

@@ -47,13 +47,7 @@ type Seed struct {
 // Read runs the commands that the settings name for their keys, which could not work in the sandbox.
 func (o Operator) Read(ctx context.Context) (Seed, error) {
 	r := &reading{Operator: o, found: map[string]string{}, Seed: Seed{agentDir: o.AgentDir, files: map[string][]byte{}}}
-	// ~/.env is not omp's alone, so only the keys of providers are taken from it.
-	r.general, _ = godotenv.Read(filepath.Join(o.Home, ".env"))
-	for _, pair := range process.Environment(pairs(r.general), o.Extra) {
-		name, value, _ := strings.Cut(pair, "=")
-		r.found[name] = value
-	}
-	for _, dir := range []string{o.Root, o.AgentDir} {
+	for _, dir := range []string{o.Home, o.Root, o.AgentDir} {
 		own, _ := godotenv.Read(filepath.Join(dir, ".env"))
 		maps.Copy(r.found, own)
 	}
@@ -66,12 +60,15 @@ func (o Operator) Read(ctx context.Context) (Seed, error) {
 	if token := r.found["OMP_AUTH_BROKER_TOKEN"]; token != "" {
 		r.Broker.Token = core.NewSecret(token)
 	}
-	for name, value := range r.found {
-		if strings.Contains(name, "KEY") || strings.Contains(name, "TOKEN") || strings.Contains(name, "SECRET") {
-			r.Secrets = append(r.Secrets, core.NewSecret(value))
+	// These files may hold anything, so they are sifted like the bot's own environment.
+	for _, pair := range process.Environment(pairs(r.found), o.Extra) {
+		if name, _, _ := strings.Cut(pair, "="); process.Getenv(o.Env, name) == "" {
+			r.Seed.Env = append(r.Seed.Env, pair)
 		}
-		if !strings.HasPrefix(name, "OMP_AUTH_BROKER") && process.Getenv(o.Env, name) == "" {
-			r.Seed.Env = append(r.Seed.Env, name+"="+value)
+	}
+	for name, value := range r.found {
+		if slices.Contains(o.Extra, name) || len(process.ProviderKeys([]string{name + "="})) > 0 {
+			r.Secrets = append(r.Secrets, core.NewSecret(value))
 		}
 	}
 	return r.Seed, nil
@@ -87,7 +84,7 @@ func pairs(variables map[string]string) (env []string) {
 type reading struct {
 	Operator
 	Seed
-	general, found map[string]string
+	found map[string]string
 }
 
 // visitor may change a scalar, given the keys that lead to it.
@@ -164,7 +161,7 @@ func (r *reading) resolve(ctx context.Context, value string) string {
 		output, _ := process.Output(ctx, process.Spec{Owner: r.Owner, Dir: r.AgentDir, Argv: []string{"/bin/sh", "-c", command}, Env: r.Operator.Env}, 64<<10)
 		return strings.TrimSpace(string(output))
 	}
-	for _, found := range []string{process.Getenv(r.Operator.Env, value), r.found[value], r.general[value]} {
+	for _, found := range []string{process.Getenv(r.Operator.Env, value), r.found[value]} {
 		if found != "" {
 			return found
 		}
