@@ -111,8 +111,9 @@ func TestReleaseKeepsWhenGitHangs(t *testing.T) {
 
 func TestReleaseKeepsTheBranchOfARemovedWorktree(t *testing.T) {
 	for script, want := range map[string]string{
-		commit + `git worktree remove "$PWD"`:                      "kept 0 1",
-		commit + `git worktree remove "$PWD"; cd "$REPO"; ` + back: "removed 0 0",
+		commit + `git worktree remove "$PWD"`:                              "kept 0 1",
+		commit + `git worktree remove "$PWD"; cd "$REPO"; ` + back:         "kept 0 1",
+		commit + merge + `git worktree remove "$PWD"; cd "$REPO"; ` + back: "removed 0 0",
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newSite(t)
