@@ -177,6 +177,17 @@ func TestUnfinishedCreate(t *testing.T) {
 	s.release(trees["omp_1"], "removed 0 0")
 }
 
+func TestKilledBeforeTheRecord(t *testing.T) {
+	s := newSite(t)
+	if err := os.MkdirAll(filepath.Join(s.options.Dir, "omp_1.git", "refs"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if trees, err := s.Worktrees(t.Context()); len(trees) != 0 || err != nil {
+		t.Errorf("got %v, %v", trees, err)
+	}
+	s.wantNothingLeft()
+}
+
 func TestEightAtOnce(t *testing.T) {
 	s := newSite(t)
 	var wg sync.WaitGroup

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 
+	"ompbot/adapters/sandbox"
 	"ompbot/core"
 )
 
@@ -142,7 +143,7 @@ func (c *Checkouts) Exists(_ context.Context, worktree core.Worktree) bool {
 }
 
 // Worktrees lists what is on disk. That includes what a killed bot left half made, which
-// Release removes, but not what is being made now.
+// Release removes, but not what is being made now. It clears what never came to have a record.
 func (c *Checkouts) Worktrees(ctx context.Context) (map[core.SessionID]core.Worktree, error) {
 	trees := map[core.SessionID]core.Worktree{}
 	dir, err := filepath.EvalSymlinks(c.options.Dir)
@@ -158,7 +159,11 @@ func (c *Checkouts) Worktrees(ctx context.Context) (map[core.SessionID]core.Work
 		if !isPrivate {
 			continue
 		}
-		t, err := c.load(filepath.Join(dir, id))
+		path := filepath.Join(dir, id)
+		t, err := c.load(path)
+		if errors.Is(err, fs.ErrNotExist) && validID.MatchString(id) && !c.locks.IsHeld(path) && !exists(path) {
+			_ = sandbox.Clear(path + privateSuffix) // the bot was killed before it wrote the record, or after it removed it
+		}
 		if err == nil && (t.InUse && exists(t.path) || !t.InUse && !c.locks.IsHeld(t.path)) {
 			trees[core.SessionID(id)] = t.public()
 		}

@@ -281,12 +281,16 @@ func (r *runner) tidy(ctx context.Context) {
 	}
 	r.tidying = true
 	tree, booking := r.state.Worktree, r.booking
+	unrecorded := tree == nil && r.state.Isolated
 	r.errands.Go(func() {
 		if tree != nil {
 			tree = new(r.host.Release(ctx, *tree))
 		}
 		if booking != nil {
 			r.host.Leave(booking)
+		}
+		if unrecorded {
+			r.SweepSoon() // the last run may have been killed while it made the worktree
 		}
 		r.ask(tidied{tree})
 	})
