@@ -125,7 +125,7 @@ func (w *watcher) survey(ctx context.Context, id core.SessionID) error {
 	case err != nil && core.CodeOf(err) != core.NotFound && s.Isolated:
 		failed := core.Report{Notice: core.Notice{Text: "⚠️ Its changes could not be listed. " + w.Policy.Redactor.Text(err.Error())}}
 		return w.tell(ctx, s, failed, func(now *core.Session) { now.Review.Seen = s.TurnEndedAt })
-	case err != nil, !s.Isolated && changes.Files > 0 && changes.Written.Add(clockSlack) < s.TurnStartedAt:
+	case err != nil, !s.Isolated && changes.Files > 0 && (s.TurnStartedAt == 0 || changes.Written.Add(clockSlack) < s.TurnStartedAt):
 		// There is nothing to compare, or the changes are somebody else's or an earlier turn's.
 		return cmp.Or(w.Sessions.Amend(ctx, id, func(now *core.Session) { now.Review.Seen = s.TurnEndedAt }), err)
 	case changes.Version != s.Review.Shown:
