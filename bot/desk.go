@@ -4,7 +4,9 @@ package bot
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,18 +24,21 @@ const (
 	// catchUp and maxWatched bound the threads that are read again after an outage.
 	catchUp    = 72 * time.Hour
 	maxWatched = 50
+	// missedMentions is how far back the top level of a channel is read. An older mention is no longer wanted.
+	missedMentions = time.Hour
 )
 
 // Store is what the Desk remembers.
 type Store interface {
-	// Claim reports whether this is the first time that a key is seen.
-	Claim(ctx context.Context, key string) (bool, error)
+	Receipts
 	// Unclaimed returns those of the keys that have not been claimed. ClaimAll claims them.
 	Unclaimed(ctx context.Context, keys []string) ([]string, error)
 	ClaimAll(ctx context.Context, keys []string) error
 	// SessionIn returns a thread's newest session and whether the thread began with one, or NotFound.
 	SessionIn(ctx context.Context, thread core.Place) (id core.SessionID, owned bool, err error)
 	Threads(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
+	// Channels lists the top levels of the conversations in which a session began after since.
+	Channels(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
 	KeepDraft(ctx context.Context, token string, draft Draft) error
 	// TakeDraft returns a draft once, and after that NotFound.
 	TakeDraft(ctx context.Context, token string) (Draft, error)
@@ -55,12 +60,17 @@ type Desk struct {
 	closed bool
 	// threads holds the messages that wait behind the one in hand, for each thread that has one.
 	threads map[core.Place][]chat.Request
+	// unsettled holds the keys of requests that have been answered, until the store has heard so.
+	unsettled map[string]bool
 }
 
 // NewDesk returns a Desk that takes requests until Close.
 func NewDesk(actions *action.Dispatcher, out *courier.Courier, store Store, log *slog.Logger) *Desk {
 	life, end := context.WithCancel(context.Background())
-	return &Desk{actions: actions, courier: out, store: store, log: log, life: life, end: end, threads: map[core.Place][]chat.Request{}}
+	return &Desk{
+		actions: actions, courier: out, store: store, log: log, life: life, end: end,
+		threads: map[core.Place][]chat.Request{}, unsettled: map[string]bool{},
+	}
 }
 
 // Close waits for the requests in hand, and cuts them off when ctx ends.
@@ -76,7 +86,12 @@ var errOverloaded = core.Errorf(core.Busy, "Too many messages are waiting, so th
 
 // Receive handles a thread's messages one by one. Commands and clicks do not queue,
 // so that Stop never waits behind a slow start.
-func (d *Desk) Receive(request chat.Request) {
+func (d *Desk) Receive(request chat.Request) { d.take(request, nil) }
+
+// Refuse answers a request without carrying it out.
+func (d *Desk) Refuse(request chat.Request, why error) { d.take(request, why) }
+
+func (d *Desk) take(request chat.Request, refusal error) {
 	said, ordered := request.Input.(chat.Said)
 	thread := request.Place
 	if thread.Thread == "" {
@@ -93,8 +108,8 @@ func (d *Desk) Receive(request chat.Request) {
 	switch {
 	case d.busy > maxBusy || ordered && len(queue) >= maxQueued:
 		d.handlers.Go(func() { d.handle(request, errOverloaded) })
-	case !ordered:
-		d.handlers.Go(func() { d.handle(request, nil) })
+	case !ordered || refusal != nil:
+		d.handlers.Go(func() { d.handle(request, refusal) })
 	default:
 		if d.threads[thread] = append(queue, request); !inHand {
 			d.handlers.Go(func() { d.drain(thread) })
@@ -129,13 +144,14 @@ func (d *Desk) handle(request chat.Request, refusal error) {
 		Person: request.From, Place: request.Place, Direct: request.Direct,
 	}}
 	x.caller.Enrich = x.enrich
-	concerns, err := x.locate(ctx)
-	if err == nil && !concerns {
+	ours, err := x.locate(ctx)
+	if err == nil && !ours {
 		return
 	}
+	receipt := receiptOf(request)
 	if err == nil {
 		var first bool
-		if first, err = d.store.Claim(ctx, string(request.Place.Conversation.Platform())+":"+request.Key); err == nil && !first {
+		if first, err = d.claim(ctx, receipt); err == nil && !first {
 			return
 		}
 	}
@@ -147,7 +163,12 @@ func (d *Desk) handle(request chat.Request, refusal error) {
 	if refusal == nil {
 		result, refusal = x.act(ctx)
 	}
-	x.answer(ctx, result, refusal)
+	if x.answer(ctx, result, refusal) {
+		d.settle(receipt.Key)
+	} else {
+		d.settle(receipt.Key, receipt.doubt("The private answer to your %s did not get through."))
+	}
+	request.Responder.Finish(ctx, refusal == nil)
 	if refusal == nil {
 		x.remember(ctx, result)
 	}
@@ -169,7 +190,13 @@ func (d *Desk) Suggest(ctx context.Context, from core.Person, in core.Conversati
 	return found
 }
 
-// Watched lists the threads whose replies must not be missed.
+// Watched lists the threads whose replies must not be missed, and then the channels whose mentions must not.
 func (d *Desk) Watched(ctx context.Context, platform core.Platform) ([]chat.Watch, error) {
-	return d.store.Threads(ctx, platform, core.Now().Add(-catchUp), maxWatched)
+	since := core.Now().Add(-catchUp)
+	threads, threadsErr := d.store.Threads(ctx, platform, since, maxWatched)
+	channels, channelsErr := d.store.Channels(ctx, platform, since, maxWatched)
+	for i, channel := range channels {
+		channels[i].Since = slices.MaxFunc([]time.Time{channel.Since, time.Now().Add(-missedMentions)}, time.Time.Compare)
+	}
+	return append(threads, channels...), errors.Join(threadsErr, channelsErr)
 }

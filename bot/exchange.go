@@ -31,7 +31,6 @@ type exchange struct {
 
 // locate finds the thread's session, and reports whether the request is meant for the bot.
 func (x *exchange) locate(ctx context.Context) (bool, error) {
-	said, isSaid := x.request.Input.(chat.Said)
 	var owned bool
 	if place := x.request.Place; place.Thread != "" {
 		var err error
@@ -45,12 +44,18 @@ func (x *exchange) locate(ctx context.Context) (bool, error) {
 			return false, err
 		}
 	}
+	return concerns(x.request, owned), nil
+}
+
+// concerns reports whether a request is meant for the bot. Owned says that a session began its thread.
+func concerns(request chat.Request, owned bool) bool {
+	said, isSaid := request.Input.(chat.Said)
 	if !isSaid {
-		return true, nil
+		return true
 	}
 	_, aside := cutLabel(said.Text, "aside")
-	empty := strings.TrimSpace(said.Text) == "" && len(x.request.Files) == 0
-	return !aside && (said.Mentioned || (owned || x.request.Direct) && !said.ToOther && !empty), nil
+	empty := strings.TrimSpace(said.Text) == "" && len(request.Files) == 0
+	return !aside && (said.Mentioned || (owned || request.Direct) && !said.ToOther && !empty)
 }
 
 func (x *exchange) act(ctx context.Context) (action.Result, error) {
@@ -162,8 +167,9 @@ func cutLabel(text, label string) (string, bool) {
 	return strings.TrimSpace(rest), found && strings.EqualFold(strings.TrimSpace(head), label)
 }
 
-// answer tells the person alone whatever the conversation does not see.
-func (x *exchange) answer(ctx context.Context, result action.Result, refusal error) {
+// answer tells the person alone whatever the conversation does not see. It reports false when
+// a passing fault kept that from them; somebody who takes no private messages has chosen not to hear.
+func (x *exchange) answer(ctx context.Context, result action.Result, refusal error) bool {
 	v := x.courier.View(ctx, x.caller.Place.Conversation)
 	var messages []chat.Message
 	switch {
@@ -175,10 +181,11 @@ func (x *exchange) answer(ctx context.Context, result action.Result, refusal err
 	for _, message := range messages {
 		if err := insist(ctx, func() error { return x.request.Responder.Whisper(ctx, message) }); err != nil {
 			x.log.Warn("a private answer was not delivered", "conversation", x.request.Place.Conversation, "error", err)
-			break
+			_, passing := errors.AsType[*chat.RetryError](err)
+			return !passing && ctx.Err() == nil
 		}
 	}
-	x.request.Responder.Finish(ctx, refusal == nil)
+	return true
 }
 
 // insist tries a few times, for calls that are not worth an outbox but should not fail on a hiccup.
@@ -186,13 +193,18 @@ func insist(ctx context.Context, call func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := call()
 		retry, again := errors.AsType[*chat.RetryError](err)
-		if !again || attempt == 3 {
+		if !again || attempt == 3 || !pause(ctx, min(max(retry.After, 500*time.Millisecond), time.Minute)) {
 			return err
 		}
-		select {
-		case <-time.After(min(max(retry.After, 500*time.Millisecond), time.Minute)):
-		case <-ctx.Done():
-			return err
-		}
+	}
+}
+
+// pause reports whether it waited the whole time.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

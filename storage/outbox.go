@@ -100,17 +100,30 @@ func (s *Store) SessionIn(ctx context.Context, thread core.Place) (id core.Sessi
 	return newest.V, owned, err
 }
 
-// Threads lists a platform's threads in which a session is live, or began after since, newest first.
+func watch(rows *sql.Rows, w *chat.Watch) error {
+	var from core.Time
+	err := rows.Scan(&w.Place.Conversation, &w.Place.Thread, &from)
+	w.Since = from.Std()
+	return err
+}
+
+// recentCards are those of a platform (?1) that are live, or were posted after a moment (?2).
+const recentCards = ` FROM outbox JOIN sessions ON id = session WHERE seq IN (
+		SELECT seq FROM (SELECT seq FROM outbox WHERE kind = 'card' AND queued_at > ?2 ORDER BY queued_at DESC LIMIT 1000)
+		UNION SELECT seq FROM outbox WHERE stage = 'live' AND kind = 'card')
+	AND root != '' AND outbox.conversation GLOB ?1 `
+
+// liveFirst puts what has a live session first, and then what had one last.
+const liveFirst = ` ORDER BY min(ended_at) > 0, max(ended_at) DESC, max(seq) DESC LIMIT ?3`
+
+// Threads lists a platform's threads in which a session is live, or began after since.
 func (s *Store) Threads(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error) {
-	scan := func(rows *sql.Rows, w *chat.Watch) error {
-		var from core.Time
-		err := rows.Scan(&w.Place.Conversation, &w.Place.Thread, &from)
-		w.Since = from.Std()
-		return err
-	}
-	return collect(ctx, s, scan, `SELECT conversation, root, max(min(queued_at), ?2) FROM outbox WHERE seq IN (
-			SELECT seq FROM (SELECT seq FROM outbox WHERE kind = 'card' AND queued_at > ?2 ORDER BY queued_at DESC LIMIT 1000)
-			UNION SELECT seq FROM outbox WHERE stage = 'live' AND kind = 'card')
-		AND root != '' AND conversation GLOB ?1 GROUP BY conversation, root ORDER BY max(seq) DESC LIMIT ?3`,
+	return collect(ctx, s, watch, `SELECT outbox.conversation, root, max(min(queued_at), ?2)`+recentCards+`GROUP BY outbox.conversation, root`+liveFirst,
+		platform.Conversation("*"), since, limit)
+}
+
+// Channels lists the top levels of the conversations that have such a thread.
+func (s *Store) Channels(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error) {
+	return collect(ctx, s, watch, `SELECT outbox.conversation, '', max(min(queued_at), ?2)`+recentCards+`GROUP BY outbox.conversation`+liveFirst,
 		platform.Conversation("*"), since, limit)
 }

@@ -9,10 +9,46 @@ import (
 	"ompbot/core"
 )
 
-// Claim reports whether this is the first time that a request's key is seen.
-func (s *Store) Claim(ctx context.Context, key string) (first bool, err error) {
-	err = s.write(ctx, func(b *batch) { first = b.exec(`INSERT OR IGNORE INTO seen VALUES (?, ?)`, key, core.Now()) > 0 })
+func (b *batch) note(receipt bot.Receipt) {
+	b.exec(`INSERT OR IGNORE INTO receipts SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM seen WHERE key = ?1)`, receipt.Key, encode(b, receipt))
+}
+
+func (b *batch) claim(key string) (first bool) {
+	return b.exec(`INSERT OR IGNORE INTO seen VALUES (?, ?)`, key, core.Now()) > 0
+}
+
+// Note keeps a request's receipt, unless its key has been claimed.
+func (s *Store) Note(ctx context.Context, receipt bot.Receipt) error {
+	return s.write(ctx, func(b *batch) { b.note(receipt) })
+}
+
+// Claim is Note, and reports whether this is the first time that the key is claimed.
+func (s *Store) Claim(ctx context.Context, receipt bot.Receipt) (first bool, err error) {
+	err = s.write(ctx, func(b *batch) {
+		b.note(receipt)
+		first = b.claim(receipt.Key)
+	})
 	return first, err
+}
+
+// Settle claims a key, drops its receipt, and stores the news.
+func (s *Store) Settle(ctx context.Context, key string, news ...core.News) error {
+	err := s.write(ctx, func(b *batch) {
+		b.claim(key)
+		b.exec(`DELETE FROM receipts WHERE key = ?`, key)
+		for _, one := range news {
+			b.news(one)
+		}
+	})
+	if err == nil && len(news) > 0 {
+		s.signal()
+	}
+	return err
+}
+
+// Unsettled lists the receipts, oldest first.
+func (s *Store) Unsettled(ctx context.Context) ([]bot.Receipt, error) {
+	return collect(ctx, s, body[bot.Receipt], `SELECT body FROM receipts ORDER BY rowid`)
 }
 
 // Unclaimed returns those of the keys that have not been claimed.

@@ -23,7 +23,7 @@ func openAt(t testing.TB, dir string) *storage.Store {
 
 func TestAnyDirectoryNameWorks(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a #1? 100%")
-	if _, err := openAt(t, dir).Claim(t.Context(), "key"); err != nil {
+	if err := openAt(t, dir).ClaimAll(t.Context(), []string{"key"}); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(filepath.Join(dir, "ompbot.db-wal")); err != nil || info.Size() == 0 {

@@ -9,7 +9,7 @@ import (
 	"ompbot/core"
 )
 
-// catchUp reads again what was said in session threads, as a new session replays nothing.
+// catchUp reads again what was said in session threads and their channels, as a new session replays nothing.
 // It takes its turn in each lane before any new event can.
 func (l *listener) catchUp(ctx context.Context) {
 	watched, err := l.inbox.Watched(ctx, Platform)
@@ -27,15 +27,20 @@ func (l *listener) catchUp(ctx context.Context) {
 		l.lanes.do(id, false, func() {
 			home, ok = l.find(ctx, id)
 			close(found)
-			replied := slices.DeleteFunc(slices.Clone(watches), func(w chat.Watch) bool { return l.isThreaded(home, string(w.Place.Thread)) })
-			if ok && len(replied) > 0 {
+			replied := slices.DeleteFunc(slices.Clone(watches), func(w chat.Watch) bool {
+				return w.Place.Thread != "" && l.isThreaded(home, string(w.Place.Thread))
+			})
+			if ok && !home.isForum() && len(replied) > 0 {
 				l.reread(ctx, home, replied)
 			}
 		})
 		for _, watch := range watches {
 			thread := string(watch.Place.Thread)
+			if !isID(thread) {
+				continue
+			}
 			l.lanes.do(thread, false, func() {
-				if <-found; ok && isID(thread) && l.isThreaded(home, thread) {
+				if <-found; ok && l.isThreaded(home, thread) {
 					l.reread(ctx, threadOf(home, thread), []chat.Watch{watch})
 				}
 			})
@@ -64,7 +69,8 @@ func (l *listener) reread(ctx context.Context, in channel, watches []chat.Watch)
 				continue
 			}
 			place := l.placeOfMessage(in, m)
-			if !slices.ContainsFunc(watches, func(w chat.Watch) bool {
+			chatter := place.Thread == "" && !in.isDirect() && !l.said(in, m).Mentioned
+			if chatter || !slices.ContainsFunc(watches, func(w chat.Watch) bool {
 				return w.Place == place && !madeAt(m.ID).Before(w.Since.Truncate(time.Millisecond))
 			}) {
 				continue

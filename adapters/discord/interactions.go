@@ -100,7 +100,8 @@ func (l *listener) answer(ctx context.Context, i interaction, respond func(conte
 }
 
 // acknowledge answers a click silently, and a command with a loading state that only its author sees.
-func (l *listener) acknowledge(ctx context.Context, i interaction) *followUp {
+// The request, if there is one, is on disk first.
+func (l *listener) acknowledge(ctx context.Context, i interaction, request *chat.Request) *followUp {
 	ack := response{Type: discordgo.InteractionResponseDeferredMessageUpdate}
 	loading := i.Message.ID == ""
 	if loading {
@@ -109,32 +110,45 @@ func (l *listener) acknowledge(ctx context.Context, i interaction) *followUp {
 	return &followUp{
 		aside:   aside{Client: l.Client, person: i.author().ID},
 		webhook: "/webhooks/" + i.Application + "/" + i.Token, loading: loading,
-		acknowledged: l.answer(ctx, i, func(context.Context) response { return ack }),
+		acknowledged: l.answer(ctx, i, func(ctx context.Context) response {
+			if request != nil {
+				l.inbox.Expect(ctx, *request)
+			}
+			return ack
+		}),
 	}
 }
 
 func (l *listener) handOver(ctx context.Context, i interaction, input chat.Input, files []attachment) {
-	responder := l.acknowledge(ctx, i)
 	origin := originOf(i)
+	known, _ := l.channels.get(origin)
+	known.ID = origin
+	expected := chat.Request{Key: i.ID, From: core.Person{ID: core.UserID(i.author().ID)}, Place: placeOfInteraction(known, i), Input: input}
+	responder := l.acknowledge(ctx, i, &expected)
 	l.lanes.do(origin, l.channels.has(origin) && i.Member != nil, func() {
+		request := expected
+		request.Responder = responder
 		in, ok := l.find(ctx, origin)
 		if !ok {
-			responder.say(ctx, chat.Message{Summary: "I cannot see the channel that this belongs to, so nothing was done. Check that it still exists and is open to me."})
+			l.inbox.Refuse(request, core.Errorf(core.Unavailable,
+				"I cannot see the channel that this belongs to, so nothing was done. Check that it still exists and is open to me."))
 			return
 		}
-		place := placeOf(in)
-		switch {
-		case in.isThread() && i.Message.ID == in.ID:
-			place.Thread = "" // the first message of a forum post
-		case !in.isThread():
-			place.Thread = core.MessageID(i.Message.repliesTo())
-		}
-		responder.in, responder.place = in, place
-		l.inbox.Receive(chat.Request{
-			Key: i.ID, From: l.identify(ctx, in, i.author(), i.Member), Place: place, Direct: in.isDirect(),
-			Input: input, Files: l.files(files), Responder: responder,
-		})
+		responder.in, responder.place = in, placeOfInteraction(in, i)
+		request.From, request.Place, request.Direct, request.Files = l.identify(ctx, in, i.author(), i.Member), responder.place, in.isDirect(), l.files(files)
+		l.inbox.Receive(request)
 	})
+}
+
+func placeOfInteraction(in channel, i interaction) core.Place {
+	place := placeOf(in)
+	switch {
+	case in.isThread() && i.Message.ID == in.ID:
+		place.Thread = "" // the first message of a forum post
+	case !in.isThread():
+		place.Thread = core.MessageID(i.Message.repliesTo())
+	}
+	return place
 }
 
 // originOf is the channel that an interaction is about. A whisper that went by DM links
@@ -171,7 +185,7 @@ func (l *listener) submitted(ctx context.Context, i interaction) {
 		l.handOver(ctx, i, pending.Filled, pending.files)
 		return
 	}
-	responder := l.acknowledge(ctx, i)
+	responder := l.acknowledge(ctx, i, nil)
 	responder.in = channel{ID: i.ChannelID, Server: i.Server}
 	l.lanes.do(i.ID, false, func() {
 		responder.say(ctx, chat.Message{

@@ -50,6 +50,12 @@ type inbox struct {
 func (i *inbox) Receive(request chat.Request) { i.requests <- request }
 func (i *inbox) Commands() []chat.Command     { return i.commands }
 
+func (i *inbox) Expect(context.Context, chat.Request) {}
+
+func (i *inbox) Refuse(request chat.Request, why error) {
+	_ = request.Responder.Whisper(context.Background(), chat.Message{Summary: why.Error()})
+}
+
 // Suggest echoes what it was asked, and then offers more than Discord takes.
 func (i *inbox) Suggest(_ context.Context, from core.Person, in core.Conversation, command, option, typed string) []chat.Suggestion {
 	if typed == "nothing" {

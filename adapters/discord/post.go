@@ -26,7 +26,7 @@ func (c *Client) Post(ctx context.Context, post chat.Post) (core.MessageID, erro
 	if err != nil {
 		return "", err
 	}
-	body.Nonce, body.Enforce = post.Key, post.Key != ""
+	body.Nonce, body.Enforce, body.mark = post.Key, post.Key != "", post.Mark
 	var id string
 	switch {
 	case post.Place.Thread != "":

@@ -50,6 +50,8 @@ type payload struct {
 
 	buttons []discordgo.Button
 	upload  *core.File
+	// mark is the Mark of its post.
+	mark string
 }
 
 type upload struct {
@@ -193,6 +195,9 @@ func (p payload) replyingTo(root string) payload {
 
 // matches reports whether a message from a channel's history shows this payload.
 func (p payload) matches(m message) bool {
+	if p.mark != "" && len(m.Embeds) > 0 {
+		return strings.Contains(m.Embeds[0].Description, p.mark)
+	}
 	return m.Content == p.Content && (p.Reference == nil || p.Reference.MessageID == m.repliesTo()) &&
 		slices.Equal(m.Embeds, p.Embeds) &&
 		slices.EqualFunc(inRows(m.Components), p.buttons, func(c component, b discordgo.Button) bool { return c.ID == b.CustomID }) &&

@@ -82,20 +82,18 @@ func (in *intake) deliver(ctx context.Context, next *arrival) {
 		cancel()
 		// People who talk among themselves are not worth more calls, or a notice.
 		if complete && len(next.files) == 0 || !in.watched(ctx, next.request.Place) {
-			in.receive(next, person)
+			in.inbox.Receive(in.requestOf(next, person))
 			return
 		}
 	}
 	person, err := in.lookUp(ctx, next.author)
 	if err == nil {
-		in.receive(in.withFiles(ctx, next), person)
+		in.inbox.Receive(in.requestOf(in.withFiles(ctx, next), person))
 		return
 	}
 	a.log.Warn("turned a request away, because its author could not be looked up", "user", person.ID, "error", err)
-	notice := chat.Message{Summary: "Slack did not tell me who you are, so I did nothing. Please try again in a moment."}
-	if err := next.request.Responder.Whisper(ctx, notice); err != nil {
-		a.log.Error("could not tell the author that a request was turned away", "user", person.ID, "error", err)
-	}
+	in.inbox.Refuse(in.requestOf(next, core.Person{ID: next.author.id}),
+		core.Errorf(core.Unavailable, "Slack did not tell me who you are, so I did nothing. Please try again in a moment."))
 }
 
 // watched reports whether a session lives in the thread, and says yes when in doubt.
@@ -132,16 +130,16 @@ func (in *intake) withFiles(ctx context.Context, next *arrival) *arrival {
 	return next
 }
 
-func (in *intake) receive(next *arrival, person core.Person) {
+func (in *intake) requestOf(next *arrival, person core.Person) chat.Request {
 	request := next.request
 	request.From = person
 	for _, file := range next.files {
 		request.Files = append(request.Files, in.adapter.attachment(file))
 	}
-	in.inbox.Receive(request)
+	return request
 }
 
-// catchUp reads the watched threads after each signal, until the context ends. It takes
+// catchUp reads the watched places after each signal, until the context ends. It takes
 // at most 40 of Slack's 50 calls a minute, which leaves some for finding lost posts.
 func (in *intake) catchUp(ctx context.Context, connected <-chan struct{}) {
 	pace := rate.NewLimiter(rate.Every(2*time.Second), 10)
@@ -185,7 +183,7 @@ func (in *intake) replay(ctx context.Context, watch chat.Watch, pace *rate.Limit
 		if err != nil {
 			return err
 		}
-		in.receive(in.withFiles(ctx, next), person)
+		in.inbox.Receive(in.requestOf(in.withFiles(ctx, next), person))
 	}
 	return nil
 }

@@ -97,6 +97,12 @@ func (r *rig) Suggest(context.Context, core.Person, core.Conversation, string, s
 	return nil
 }
 
+func (r *rig) Expect(context.Context, chat.Request) {}
+
+func (r *rig) Refuse(request chat.Request, why error) {
+	_ = request.Responder.Whisper(context.Background(), chat.Message{Summary: why.Error()})
+}
+
 func (r *rig) Watched(context.Context, core.Platform) ([]chat.Watch, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -162,17 +162,25 @@ func (s *socket) serve(ctx, delivery context.Context) error {
 				event.Request = &envelope
 			}
 		}
-		if event.Request != nil && s.handle(delivery, *event.Request) {
-			ack, cancel := context.WithTimeout(ctx, ackTimeout)
-			_ = client.AckCtx(ack, event.Request.EnvelopeID, nil) // If it is lost, the repeat is dropped.
-			cancel()
+		if event.Request == nil {
+			continue
+		}
+		if taken, ok := s.handle(delivery, *event.Request); ok {
+			running.Go(func() {
+				if taken != nil {
+					s.intake.inbox.Expect(delivery, *taken)
+				}
+				ack, cancel := context.WithTimeout(ctx, ackTimeout)
+				defer cancel()
+				_ = client.AckCtx(ack, event.Request.EnvelopeID, nil) // If it is lost, the repeat is dropped.
+			})
 		}
 	}
 }
 
-// handle never blocks. It reports whether to acknowledge: without that, Slack sends a
-// message again, and tells the person that a command or click failed.
-func (s *socket) handle(ctx context.Context, envelope socketmode.Request) bool {
+// handle never blocks. It returns the request that it took, if any, and whether to acknowledge:
+// without that, Slack sends a message again, and tells the person that a command or click failed.
+func (s *socket) handle(ctx context.Context, envelope socketmode.Request) (taken *chat.Request, acknowledge bool) {
 	a := s.adapter
 	if envelope.Type == socketmode.RequestTypeHello {
 		s.greeted(envelope.NumConnections)
@@ -181,11 +189,14 @@ func (s *socket) handle(ctx context.Context, envelope socketmode.Request) bool {
 	if err != nil {
 		a.log.Warn("could not read an envelope", "type", envelope.Type, "error", err)
 	}
+	if next != nil && next.ask == nil {
+		taken = new(s.intake.requestOf(next, core.Person{ID: next.author.id}))
+	}
 	if next != nil && !s.intake.add(ctx, next) {
 		a.log.Warn("too many requests are waiting; left one for Slack to repeat or refuse")
-		return false
+		return nil, false
 	}
-	return envelope.EnvelopeID != ""
+	return taken, envelope.EnvelopeID != ""
 }
 
 func (s *socket) greeted(sockets int) {

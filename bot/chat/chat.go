@@ -46,6 +46,9 @@ type Post struct {
 	// TriedSince is set when an earlier attempt, made no sooner than this, may have got
 	// through. The adapter must then look for that post, and return it if it is there.
 	TriedSince time.Time
+	// Mark, if set, is a word that each attempt shows and no earlier message does. An attempt
+	// by the last run of the bot may have read otherwise in all else.
+	Mark string
 }
 
 // Limits are the rates that the bot keeps to. A zero gap means no limit.

@@ -13,13 +13,19 @@ type Inbox interface {
 	// Receive takes a request and returns at once. Requests from one place are handled
 	// in the order that they were received. Repeats are dropped, also across restarts.
 	Receive(request Request)
+	// Expect is called before a platform is told that a request has arrived, so that its author
+	// hears of it if the bot is killed first. It needs only the id of From, and waits for the
+	// disk for under two seconds. Receive or Refuse must be called too, before or after.
+	Expect(ctx context.Context, request Request)
+	// Refuse is Receive for a request that the adapter cannot vouch for. Its author is told why.
+	Refuse(request Request, why error)
 	// Commands describes every action, for platforms that register them.
 	Commands() []Command
 	// Suggest completes an option that has Suggested set, with what this person may see
 	// in this conversation. It answers within two seconds.
 	Suggest(ctx context.Context, from core.Person, in core.Conversation, command, option, typed string) []Suggestion
-	// Watched lists a platform's recent session threads. After a gap in its connection, an
-	// adapter passes the messages in them to Receive again, oldest first.
+	// Watched lists a platform's recent session threads, and their channels' top levels. After a gap
+	// in its connection, an adapter passes the messages in them to Receive again, a thread's oldest first.
 	Watched(ctx context.Context, platform core.Platform) ([]Watch, error)
 }
 
@@ -144,7 +150,7 @@ const (
 // Suggestion is one completion.
 type Suggestion struct{ Label, Value string }
 
-// Watch is a thread whose messages since a moment matter to the bot.
+// Watch is a thread, or a top level, whose messages since a moment matter to the bot.
 type Watch struct {
 	Place core.Place
 	Since time.Time

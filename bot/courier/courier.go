@@ -51,6 +51,11 @@ const (
 	Apology
 )
 
+// changes reports whether a letter shows a state, and so may need an edit.
+func (l Letter) changes() bool {
+	return l.Kind == core.CardNews || l.Kind == core.ApprovalNews || l.Kind == core.WatchNews || l.Kind == core.EndNews
+}
+
 // root is the thread that a posted letter is in, or begins.
 func (l Letter) root() core.Place {
 	if l.Place.Thread == "" {
@@ -208,6 +213,10 @@ func (c *Courier) AwaitCard(ctx context.Context, in core.Conversation) {
 	lane, posted := c.lanes[in], c.posted
 	posting := lane != nil && lane.postingCard
 	c.mu.Unlock()
+	if !posting {
+		next, err := c.store.NextLetter(ctx, in)
+		posting = err == nil && next.Kind == core.CardNews && c.inherited(next)
+	}
 	if posting {
 		select {
 		case <-posted:

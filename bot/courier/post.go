@@ -94,9 +94,13 @@ func (c *Courier) deliver(ctx context.Context, lane *lane, letter Letter) error 
 			c.setPosting(lane, true)
 		}
 		part := page.parts[letter.Parts]
-		id, err := c.post(ctx, lane, letter, chat.Post{
-			Place: page.place, Title: page.title, Message: part, Key: fmt.Sprintf("%s-%c%d", letter.Key, 'a'+rune(letter.Form), letter.Parts),
-		})
+		post := chat.Post{
+			Place: page.place, Title: page.title, Message: part, Mark: page.mark, Key: fmt.Sprintf("%s-%c%d", letter.Key, 'a'+rune(letter.Form), letter.Parts),
+		}
+		if c.inherited(letter) {
+			post.TriedSince = letter.QueuedAt.Std()
+		}
+		id, err := c.post(ctx, lane, &post)
 		if err != nil {
 			return c.refused(ctx, letter, part, err)
 		}
@@ -105,10 +109,16 @@ func (c *Courier) deliver(ctx context.Context, lane *lane, letter Letter) error 
 				return err
 			}
 		}
-		page.shown = part
+		// The post may be an earlier attempt's, which showed an earlier state.
+		if page.shown = &part; !post.TriedSince.IsZero() && letter.changes() {
+			page.shown, page.final = nil, false
+		}
 	}
 	return c.delivered(ctx, letter, page)
 }
+
+// inherited reports whether the last run may have ended in the middle of posting a letter.
+func (c *Courier) inherited(letter Letter) bool { return letter.QueuedAt <= c.born }
 
 func (c *Courier) delivered(ctx context.Context, letter Letter, page page) error {
 	if letter.Stage = Live; page.final {
@@ -118,7 +128,7 @@ func (c *Courier) delivered(ctx context.Context, letter Letter, page page) error
 		return err
 	}
 	if letter.Stage == Live {
-		c.keepUp(ctx, letter, &page.shown)
+		c.keepUp(ctx, letter, page.shown)
 	}
 	if letter.Kind == core.CardNews {
 		// The conversation takes posts, so what it refused before may go through now.
@@ -137,16 +147,13 @@ func (c *Courier) setPosting(lane *lane, posting bool) {
 }
 
 // post tries until the platform takes the message or refuses it for good.
-func (c *Courier) post(ctx context.Context, lane *lane, letter Letter, post chat.Post) (core.MessageID, error) {
+func (c *Courier) post(ctx context.Context, lane *lane, post *chat.Post) (core.MessageID, error) {
 	if file := post.Message.File; file != nil && len(file.Data) > lane.chat.Limits().FileBytes {
 		return "", errors.New("the file is larger than the platform takes")
 	}
-	if letter.QueuedAt <= c.born {
-		post.TriedSince = letter.QueuedAt.Std() // the last run may have ended in the middle of it
-	}
 	for pauses := newPauses(); ; {
 		began := time.Now()
-		id, err := lane.chat.Post(ctx, post)
+		id, err := lane.chat.Post(ctx, *post)
 		retry, again := errors.AsType[*chat.RetryError](err)
 		if !again {
 			return id, err

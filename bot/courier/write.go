@@ -23,8 +23,10 @@ type page struct {
 	// title names the session's thread.
 	title string
 	parts []chat.Message
-	// shown is the part that was posted last.
-	shown chat.Message
+	// mark is the id that it shows in every state, when it is one message.
+	mark string
+	// shown is the part that was posted last, or nil when the message may read otherwise.
+	shown *chat.Message
 	// final says that it will never read otherwise. ticking says that it changes with time alone.
 	final, ticking bool
 }
@@ -54,7 +56,7 @@ func (c *Courier) write(ctx context.Context, letter Letter, first bool) (page, e
 	var err error
 	switch letter.Kind {
 	case core.CardNews:
-		p.parts, p.final = []chat.Message{v.Card(s)}, s.Status.Ended()
+		p.parts, p.final, p.mark = []chat.Message{v.Card(s)}, s.Status.Ended(), string(s.ID)
 		p.ticking = s.Status == core.Running && len(s.PendingApprovals) == 0
 	case core.ApprovalNews:
 		err = c.writeApproval(ctx, &p, v, letter, s, first)
@@ -94,7 +96,9 @@ func (c *Courier) writeApproval(ctx context.Context, p *page, v view.View, lette
 			asking.Ping = s.Ping
 		}
 	}
-	p.parts = v.Approval(asking, letter.Form == Full)
+	if p.parts = v.Approval(asking, letter.Form == Full); len(p.parts) == 1 {
+		p.mark = string(approval.ID)
+	}
 	// The session lists a decision until the worker has it, and it can still fail to arrive.
 	p.final = !approval.Open() && !slices.ContainsFunc(s.PendingApprovals, func(a core.PendingApproval) bool { return a.ID == approval.ID })
 	if !first && approval.Verdict == core.Pending && len(approval.Votes) == 0 {

@@ -136,7 +136,7 @@ func (r *running) run(ctx context.Context) error {
 	return nil
 }
 
-// restore takes up the last run's sessions, and this config's digests.
+// restore takes up the last run's sessions and requests, and this config's digests.
 func (r *running) restore(ctx context.Context) error {
 	var digests []core.Schedule
 	for _, d := range r.cfg.Digests {
@@ -148,7 +148,10 @@ func (r *running) restore(ctx context.Context) error {
 	if err := r.actions.Budget.Load(ctx); err != nil {
 		return err
 	}
-	return r.actions.Sessions.Revive(context.WithoutCancel(ctx))
+	if err := r.actions.Sessions.Revive(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	return r.desk.Recover(ctx)
 }
 
 // connect runs the platforms. One that fails leaves the others running; it is an error

@@ -50,7 +50,7 @@ type Ticket struct {
 	err       error
 }
 
-// Announced waits for the session's card. After an error the session does not exist.
+// Announced waits for the session's card. After an error the session never gets a worker.
 func (t *Ticket) Announced(ctx context.Context) error {
 	select {
 	case <-t.announced:
@@ -210,10 +210,12 @@ func (t *Ticket) live(ctx context.Context) {
 	} else {
 		r.show()
 		if t.err = r.announcer.Announced(r.stopping, t.ID); t.err != nil && r.stopping.Err() != nil {
+			// Its card may be on the way, so it ends as a session does, and is not forgotten.
 			t.err = errStopping
+			r.apply(ctx, revived{})
 		}
 	}
-	if t.err == nil {
+	if t.err == nil || errors.Is(t.err, errStopping) {
 		close(t.announced)
 		r.run(ctx)
 		return
