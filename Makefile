@@ -20,7 +20,7 @@ AS_ROOT    = $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0,-
 # An omp on PATH is the person's own, so `make run` prefers it. Tests always use the pinned one.
 OWN_OMP := $(shell command -v omp 2>/dev/null)
 
-.PHONY: build run install dist test lint bench omp engines packages linter
+.PHONY: build run install dist test lint bench soak fuzz omp engines packages linter
 
 build:
 	CGO_ENABLED=0 go build $(GO_BUILD) -o "$(BIN)" ./cmd/ompbot
@@ -52,6 +52,21 @@ lint: linter
 
 bench: omp engines packages
 	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 30m
+
+SEED     ?= 1
+SESSIONS ?= 1000
+soak: omp
+	$(WITH_OMP) go test ./e2e -run 'TestSoak$$' -count=1 -v -timeout 60m -soak.seed $(SEED) -soak.sessions $(SESSIONS)
+
+# Go fuzzes one target at a time. A failing input lands in the package's testdata, where `make test` finds it.
+FUZZTIME ?= 15s
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' adapters bot core storage); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
+			echo "$$(dirname $$file) $$target"; \
+			go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -parallel 1; \
+		done; \
+	done
 
 # Each tool is installed when it is missing or is not the pinned version.
 

@@ -253,6 +253,10 @@ func (s *Sim) publish(e event) {
 	if s.losing {
 		return
 	}
+	if s.delayed != nil && e.intent != intentServers {
+		s.delayed = append(s.delayed, e)
+		return
+	}
 	s.events = append(s.events, e)
 	for _, n := range s.sessions {
 		n.deliver(e)

@@ -55,6 +55,7 @@ type Sim struct {
 	APIURL string
 
 	t       testing.TB
+	server  *httptest.Server
 	screen  room.Screen
 	closed  chan struct{}
 	running sync.WaitGroup
@@ -87,6 +88,8 @@ type Sim struct {
 	sessions                map[string]*session
 	events                  []event
 	connections, identifies int
+	// delayed is not nil while Reorder holds events back.
+	delayed []event
 }
 
 var _ room.Room = (*Sim)(nil)
@@ -100,13 +103,13 @@ func New(t testing.TB, options Options) *Sim {
 		outsiders: map[string]bool{}, noDMs: map[string]bool{}, files: map[string][]byte{}, interactions: map[string]*interaction{},
 		calls: map[Call]int{}, windows: map[string]*window{}, sockets: map[*socket]bool{}, sessions: map[string]*session{},
 	}
-	server := httptest.NewUnstartedServer(s.routes())
-	s.APIURL = "http://" + server.Listener.Addr().String()
-	server.Start()
+	s.server = httptest.NewUnstartedServer(s.routes())
+	s.APIURL = "http://" + s.server.Listener.Addr().String()
+	s.server.Start()
 	t.Cleanup(func() {
 		close(s.closed)
 		s.Outage(true)
-		server.Close()
+		s.server.Close()
 		s.running.Wait()
 	})
 	return s

@@ -3,6 +3,7 @@ package discordsim
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"testing"
 )
 
@@ -102,3 +103,33 @@ func (s *Sim) AwaitDisconnection(t testing.TB) {
 	t.Helper()
 	s.await(t, "the bot disconnect", func() bool { return len(s.sockets) == 0 })
 }
+
+// Reorder holds back messages and interactions. Release sends them, newest first.
+func (s *Sim) Reorder() (release func()) {
+	defer s.lock()()
+	s.delayed = []event{}
+	return func() {
+		defer s.lock()()
+		delayed := s.delayed
+		s.delayed = nil
+		for _, e := range slices.Backward(delayed) {
+			s.publish(e)
+		}
+	}
+}
+
+// Failures counts the interactions in a channel and its threads whose authors Discord has told that they failed.
+func (s *Sim) Failures(channel string) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	late := s.now().Add(-ackWindow)
+	for _, i := range s.interactions {
+		if i.response == 0 && i.at.Before(late) && i.channel.home().id == channel {
+			count++
+		}
+	}
+	return count
+}
+
+// HangUp closes the bot's HTTP connections, and leaves its sockets.
+func (s *Sim) HangUp() { s.server.CloseClientConnections() }

@@ -83,6 +83,10 @@ type Sim struct {
 	unacked    []*delivery
 	losing     bool
 	missedAcks int
+	// failed holds the commands and clicks whose authors were told that they had failed.
+	failed []Envelope
+	// delayed is not nil while Reorder holds envelopes back.
+	delayed []Envelope
 }
 
 var _ room.Room = (*Sim)(nil)

@@ -34,6 +34,8 @@ type delivery struct {
 	attempt int
 	socket  *socket
 	due     time.Time
+	// repeat is set on a redelivery, which nobody waits for.
+	repeat bool
 }
 
 type socket struct {
@@ -131,6 +133,10 @@ func (s *Sim) live() *socket {
 }
 
 func (s *Sim) send(envelope Envelope) {
+	if s.delayed != nil {
+		s.delayed = append(s.delayed, envelope)
+		return
+	}
 	s.envelopes = append(s.envelopes, envelope)
 	s.unacked = append(s.unacked, &delivery{Envelope: envelope})
 	s.flush()
@@ -160,6 +166,9 @@ func (s *Sim) expire(overdue func(*delivery) bool) {
 		s.missedAcks++
 		d.socket = nil
 		d.attempt++
+		if d.Type != "events_api" && !d.repeat {
+			s.failed = append(s.failed, d.Envelope)
+		}
 		return d.Type != "events_api" || d.attempt > retries
 	})
 	s.flush()
@@ -271,7 +280,36 @@ func (s *Sim) Redeliver(t testing.TB, envelopes ...Envelope) {
 	}
 	defer s.lock()()
 	for _, envelope := range envelopes {
-		s.unacked = append(s.unacked, &delivery{Envelope: envelope, attempt: 1})
+		s.unacked = append(s.unacked, &delivery{Envelope: envelope, attempt: 1, repeat: true})
 	}
 	s.flush()
 }
+
+// Reorder holds back all that people do. Release sends it, newest first.
+func (s *Sim) Reorder() (release func()) {
+	defer s.lock()()
+	s.delayed = []Envelope{}
+	return func() {
+		defer s.lock()()
+		delayed := s.delayed
+		s.delayed = nil
+		for _, envelope := range slices.Backward(delayed) {
+			s.send(envelope)
+		}
+	}
+}
+
+// Failures counts the commands and clicks in a channel whose authors Slack has told that they failed.
+func (s *Sim) Failures(channel string) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, envelope := range s.failed {
+		if strings.Contains(string(envelope.Payload), `"`+channel+`"`) {
+			count++
+		}
+	}
+	return count
+}
+
+// HangUp closes the bot's HTTP connections, and leaves its sockets.
+func (s *Sim) HangUp() { s.server.CloseClientConnections() }

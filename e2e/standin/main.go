@@ -1,9 +1,15 @@
 // Command standin speaks omp's protocol with no model behind it. It stands in where real omp
 // cannot serve: in benchmarks and soaks with hundreds of workers, and for frames that omp never sends.
 //
-// The last line of a prompt says what to do: "run WORD" asks for approval and then appends
-// WORD to ran.log, "work" uses a tool every 300 ms until it is stopped and "slow work" every 3 s, "garbage" and "huge"
-// write what their names say, and anything else is echoed.
+// The end of a prompt says what to do:
+//
+//	run WORD          asks for approval, and then appends WORD to ran.log
+//	later run WORD    does so once there is a file called go
+//	work, slow work   uses a tool every 300 ms, or every 3 s, until it is stopped
+//	leave a child     starts a process that ignores TERM in a session of its own, and answers with its id
+//	garbage, huge     writes what the name says
+//
+// Anything else is echoed.
 package main
 
 import (
@@ -12,10 +18,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -27,8 +36,8 @@ type command struct {
 
 type agent struct {
 	id, file, dir string
-	// word is what waits for approval, and working is set during "work".
-	word             string
+	// word is what waits for approval, and later what waits for the file. working is set during "work".
+	word, later      string
 	working, running bool
 	serial           int
 	pace             time.Duration
@@ -42,6 +51,10 @@ func main() {
 		fmt.Println(`{"tools.approvalMode":{"value":"yolo"},"tools.approval":{"value":{}},"bash.patterns":{"value":[]},"disabledProviders":{"value":[]}}`)
 	case "models":
 		fmt.Println(`{"models":[` + model + `]}`)
+	case "linger":
+		signal.Ignore(syscall.SIGTERM, syscall.SIGHUP)
+		fmt.Println(os.Getpid())
+		time.Sleep(10 * time.Minute)
 	default:
 		newAgent().serve()
 	}
@@ -89,10 +102,19 @@ func (a *agent) serve() {
 			}
 			a.obey(c)
 		case <-tick:
-			a.serial++
-			fmt.Printf(`{"type":"tool_execution_start","toolCallId":"c%d","toolName":"read","args":{"path":"file%[1]d.go"}}`+"\n", a.serial)
-			a.endTool(false)
+			a.step()
 		}
+	}
+}
+
+func (a *agent) step() {
+	if a.later == "" {
+		a.serial++
+		fmt.Printf(`{"type":"tool_execution_start","toolCallId":"c%d","toolName":"read","args":{"path":"file%[1]d.go"}}`+"\n", a.serial)
+		a.endTool(false)
+	} else if _, err := os.Stat(filepath.Join(a.dir, "go")); err == nil {
+		a.ask(a.later)
+		a.later, a.working = "", false
 	}
 }
 
@@ -135,6 +157,8 @@ func (a *agent) prompted(text string) {
 	}
 	switch run := asked.FindStringSubmatch(text); {
 	case a.word != "":
+	case run != nil && strings.HasSuffix(text, "later "+run[0]):
+		a.later, a.working, a.pace = run[1], true, 20*time.Millisecond
 	case run != nil:
 		a.ask(run[1])
 	case strings.HasSuffix(text, "work"):
@@ -142,6 +166,8 @@ func (a *agent) prompted(text string) {
 		if strings.HasSuffix(text, "slow work") {
 			a.pace *= 10
 		}
+	case strings.HasSuffix(text, "leave a child"):
+		a.answer("Left child "+leaveChild(), "stop")
 	case strings.HasSuffix(text, "garbage"):
 		fmt.Println("\x00not a frame\n{\"type\":\n[]")
 		a.answer("Still here.", "stop")
@@ -150,6 +176,18 @@ func (a *agent) prompted(text string) {
 	default:
 		a.answer("Echo: "+text[strings.LastIndexByte(text, '\n')+1:], "stop")
 	}
+}
+
+// leaveChild returns the child's process id, once it ignores TERM.
+func leaveChild() string {
+	child := exec.Command(os.Args[0], "linger")
+	child.Env, child.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
+	out, _ := child.StdoutPipe()
+	if err := child.Start(); err != nil {
+		panic(err)
+	}
+	pid, _ := bufio.NewReader(out).ReadString('\n')
+	return strings.TrimSpace(pid)
 }
 
 func (a *agent) ask(word string) {
