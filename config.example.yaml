@@ -74,6 +74,7 @@ limits:
   workers: 8
   idle_close: 30m # a reply in its thread reopens a closed session
   spares: 1 # workers kept ready, so that a start is instant
+  # keep_sessions: 90d # without this, every session stays resumable
 
 # http:
 #   listen: 127.0.0.1:8787 # health, metrics, MCP and the web chat

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"encoding/json"
-	"time"
 
 	"ompbot/bot"
 	"ompbot/core"
@@ -82,19 +81,5 @@ func (s *Store) TakeDraft(ctx context.Context, token string) (bot.Draft, error) 
 		if b.exec(`DELETE FROM drafts WHERE token = ?`, token) == 0 && b.err == nil {
 			b.err = errNotFound
 		}
-	})
-}
-
-// memory is how long request keys, drafts and refused letters are kept. It is well
-// beyond any platform's redelivery, and the bot's own catching up.
-const memory = 14 * 24 * time.Hour
-
-// Prune drops what has outlived its use. Sessions, approvals and the audit trail stay.
-func (s *Store) Prune(ctx context.Context) error {
-	before := core.Now().Add(-memory)
-	return s.write(ctx, func(b *batch) {
-		b.exec(`DELETE FROM seen WHERE at < ?`, before)
-		b.exec(`DELETE FROM drafts WHERE at < ?`, before)
-		b.exec(`DELETE FROM outbox WHERE stage = 'refused' AND queued_at < ?`, before)
 	})
 }

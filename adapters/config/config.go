@@ -142,13 +142,17 @@ type Approvals struct {
 	Decline bool
 }
 
-// Limits bounds the workers.
+// Limits bounds the workers, and what they leave behind.
 type Limits struct {
 	Workers   int
 	IdleClose time.Duration
 	Spares    int
 	// Drain is how long running turns get to finish when the bot stops.
 	Drain time.Duration
+	// KeepSessions is how long a session stays after its end. Zero is for ever.
+	KeepSessions time.Duration
+	// CacheGB bounds each workspace's build caches.
+	CacheGB int
 }
 
 // Digest is a digest that the file schedules.
@@ -203,7 +207,7 @@ func defaults(getenv func(string) (string, bool)) Config {
 		HTTP:      HTTP{Listen: "127.0.0.1:8787"},
 		OMP:       OMP{Command: "omp"},
 		Approvals: Approvals{Timeout: 72 * time.Hour, ParkAfter: 30 * time.Minute, Required: 1},
-		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1, Drain: 20 * time.Second},
+		Limits:    Limits{Workers: 8, IdleClose: 30 * time.Minute, Spares: 1, Drain: 20 * time.Second, CacheGB: 20},
 		Timezone:  time.UTC,
 		Agents:    map[string]agent.Edit{},
 		ACP:       map[string]Program{},

@@ -86,7 +86,7 @@ github: {token: "${GITHUB_TOKEN}", api_url: "https://git.internal/api/v3"}
 fleet: {url: "tls://bot:${NATS_PASSWORD}@nats.internal:4222", name: east, credentials: n.creds, ca: ca.pem, cert: me.pem, key: me.key}
 omp: {command: bin/omp, env: [MY_KEY], session_dir: omp}
 approvals: {timeout: 36h, decline: true, park_after: 1h, required: 2, exclude_requester: true, allow: [go test], deny: [git push]}
-limits: {workers: 10, idle_close: 90s, spares: 0, drain: 5s}
+limits: {workers: 10, idle_close: 90s, spares: 0, drain: 5s, keep_sessions: 90d, cache_gb: 5}
 digests:
   - {conversation: "slack:C01", when: "weekdays 9:00"}
   - {conversation: "discord:2", when: "0 9 * * *", tz: UTC}
@@ -127,7 +127,7 @@ func TestEveryKey(t *testing.T) {
 			Credentials: "/etc/bot/n.creds", CA: "/etc/bot/ca.pem", Cert: "/etc/bot/me.pem", Key: "/etc/bot/me.key",
 		},
 		Approvals: Approvals{36 * time.Hour, time.Hour, 2, true, []string{"go test"}, []string{"git push"}, true},
-		Limits:    Limits{10, 90 * time.Second, 0, 5 * time.Second},
+		Limits:    Limits{10, 90 * time.Second, 0, 5 * time.Second, 90 * 24 * time.Hour, 5},
 		Timezone:  berlin,
 		Digests:   []Digest{{"slack:C01", "weekdays 9:00", berlin}, {"discord:2", "0 9 * * *", time.UTC}},
 		Agents: map[string]agent.Edit{
@@ -163,7 +163,7 @@ func TestDefaults(t *testing.T) {
 		DataDir: "/home/u/.local/state/ompbot", HTTP: HTTP{"127.0.0.1:8787", true}, OMP: OMP{Command: "omp"},
 		Workspaces: []core.Workspace{{Name: "bot", Path: "/etc/bot", Engine: "omp", Mode: core.AskAlways}},
 		Approvals:  Approvals{Timeout: 72 * time.Hour, ParkAfter: 30 * time.Minute, Required: 1},
-		Limits:     Limits{8, 30 * time.Minute, 1, 20 * time.Second}, Timezone: time.UTC,
+		Limits:     Limits{8, 30 * time.Minute, 1, 20 * time.Second, 0, 20}, Timezone: time.UTC,
 		Agents: map[string]agent.Edit{}, ACP: map[string]Program{}, Clients: map[string]Client{},
 	}
 	same(t, Default("/etc/bot", getenv), want)

@@ -26,6 +26,7 @@ const (
 	opLeave    op[core.SessionID, none]                   = "leave"
 	opRelease  op[core.Worktree, core.Worktree]           = "release"
 	opUnbooked op[none, map[core.SessionID]core.Worktree] = "unbooked"
+	opErase    op[[]core.SessionID, none]                 = "erase"
 
 	opModels  op[query, []core.Model]  = "models"
 	opHistory op[query, []core.Stored] = "history"

@@ -122,6 +122,12 @@ func (f *Fleet) Unbooked(ctx context.Context) (map[core.SessionID]core.Worktree,
 	return all, nil
 }
 
+// Erase is a session.Eraser.
+func (f *Fleet) Erase(ctx context.Context, runner string, ids []core.SessionID) error {
+	_, err := opErase.call(ctx, f.peer(runner), ids)
+	return err
+}
+
 // Engines returns a runner's engines, or with no name those of any runner.
 func (f *Fleet) Engines(runner string) core.Engines[core.Lookup] {
 	f.mu.Lock()

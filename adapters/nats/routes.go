@@ -25,6 +25,7 @@ func (r *runner) route() {
 	opRelease.serve(r, func(ctx context.Context, tree core.Worktree) (core.Worktree, error) {
 		return r.Host.Release(ctx, tree), nil
 	})
+	opErase.serve(r, func(ctx context.Context, ids []core.SessionID) (none, error) { return none{}, r.Erase(ctx, "", ids) })
 	opLocate.serve(r, func(ctx context.Context, in locating) (core.Location, error) {
 		ws, err := r.own(core.Workspace{Name: in.Workspace})
 		if err != nil {

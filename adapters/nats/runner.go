@@ -19,6 +19,7 @@ import (
 	"ompbot/core"
 	"ompbot/core/host"
 	"ompbot/core/redact"
+	"ompbot/core/session"
 )
 
 // Machine is what a runner offers.
@@ -26,6 +27,7 @@ type Machine struct {
 	Name, Version string
 	Host          *host.Host
 	Reviews       core.Reviews
+	Erase         session.Eraser
 	Workspaces    []core.Workspace
 	Slots         int
 	// Drain is how long running turns get to finish when it stops.

@@ -120,6 +120,9 @@ func (e *Engine) Sweep() error {
 	return sandbox.Clear(e.launches)
 }
 
+// SessionDir is the parent of the sessions' directories. It is never omp's own history.
+func (e *Engine) SessionDir() string { return e.sessions }
+
 // Warm reads the operator's settings, keys and catalog, so that the first start need not.
 func (e *Engine) Warm(ctx context.Context) error {
 	if _, err := e.operatorSettings(ctx); err != nil {

@@ -31,6 +31,11 @@ type Box struct {
 	// hidden are the paths that are cut out of whatever holds them.
 	hidden    []string
 	gitConfig func() string
+
+	mu sync.Mutex
+	// users holds the homes of the programs that were given each workspace's caches.
+	// A home that has gone belongs to a program that has ended.
+	users map[string][]string
 }
 
 // New fails where the kernel offers no sandbox. It touches nothing on disk.
@@ -38,7 +43,7 @@ func New(options Options) (*Box, error) {
 	if _, err := process.FenceVersion(); err != nil {
 		return nil, err
 	}
-	b := &Box{options: options, home: resolve(cmp.Or(process.Getenv(options.Env, "HOME"), "/nonexistent"))}
+	b := &Box{options: options, users: map[string][]string{}, home: resolve(cmp.Or(process.Getenv(options.Env, "HOME"), "/nonexistent"))}
 	b.options.DataDir, b.gitConfig = resolve(options.DataDir), sync.OnceValue(b.readGitConfig)
 	for _, path := range slices.Concat(options.Secrets, b.credentials()) {
 		b.hidden = append(b.hidden, resolve(path))
@@ -72,8 +77,8 @@ func (b *Box) Confine(spec process.Spec, cell Cell) (process.Spec, error) {
 	fence := &process.Fence{Write: append(b.devices(), home)}
 	cache := filepath.Join(home, ".cache")
 	if ws, found := b.workspace(cell.Workspace); found {
-		cache = filepath.Join(b.options.DataDir, "caches", ws.Name)
-		if err := os.MkdirAll(cache, 0o700); err != nil {
+		var err error
+		if cache, err = b.useCache(ws.Name, home); err != nil {
 			return spec, fmt.Errorf("make a workspace's caches: %w", err)
 		}
 		fence.Write = slices.Concat(fence.Write, []string{cache}, b.carve(ws.Paths.Write))

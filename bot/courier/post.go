@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -30,6 +31,7 @@ func (c *Courier) dispatch(ctx context.Context) <-chan time.Time {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.forgetIdleLocked()
 	for _, in := range waiting {
 		platform := c.chats[in.Platform()]
 		if platform == nil {
@@ -45,6 +47,15 @@ func (c *Courier) dispatch(ctx context.Context) <-chan time.Time {
 		}
 	}
 	return nil
+}
+
+// forgetIdleLocked drops the lanes and editors that are as good as new: at rest, with their whole allowance.
+func (c *Courier) forgetIdleLocked() {
+	rested := func(l *rate.Limiter) bool { return l.Tokens() >= float64(l.Burst()) }
+	maps.DeleteFunc(c.lanes, func(_ core.Conversation, l *lane) bool { return !l.running && rested(l.posts) })
+	maps.DeleteFunc(c.editors, func(_ core.Conversation, e *editor) bool {
+		return !e.running && len(e.cards) == 0 && rested(e.edits) && time.Now().After(e.notBefore)
+	})
 }
 
 func (c *Courier) drive(ctx context.Context, in core.Conversation, lane *lane) {

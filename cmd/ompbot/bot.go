@@ -176,17 +176,3 @@ func (r *running) connect(ctx context.Context) error {
 	}
 	return errors.Join(errs...)
 }
-
-// upkeep prunes the store daily.
-func (r *running) upkeep(ctx context.Context) error {
-	for {
-		if err := r.store.Prune(ctx); err != nil && ctx.Err() == nil {
-			r.log.Error("prune the store", "error", err)
-		}
-		select {
-		case <-time.After(24 * time.Hour):
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}

@@ -30,6 +30,7 @@ type site struct {
 		plan.Machines
 	}
 	reviews core.Reviews
+	erase   session.Eraser
 	slots   *host.Slots
 	// run lasts until the sessions have stopped.
 	run func(context.Context) error
@@ -47,7 +48,7 @@ func dialFleet(ctx context.Context, cfg config.Config, log *slog.Logger) (site, 
 	if err != nil {
 		return site{}, err
 	}
-	return site{fleet, fleet.Reviews(), slots, fleet.Run, fleet}, nil
+	return site{fleet, fleet.Reviews(), fleet.Erase, slots, fleet.Run, fleet}, nil
 }
 
 type runnerCommand struct {
@@ -80,7 +81,7 @@ func (c runnerCommand) Run(ctx context.Context) error {
 	parts.Go(func() error {
 		defer discard()
 		return nats.Serve(ctx, natsServer(cfg.Fleet), nats.Machine{
-			Name: runnerName(cfg.Fleet), Version: version, Host: m.host, Reviews: m.checkouts, Workspaces: cfg.Workspaces,
+			Name: runnerName(cfg.Fleet), Version: version, Host: m.host, Reviews: m.checkouts, Erase: m.erase, Workspaces: cfg.Workspaces,
 			Slots: cfg.Limits.Workers, Drain: cfg.Limits.Drain, Redactor: redactor, Log: log,
 		})
 	})

@@ -22,12 +22,14 @@ import (
 
 // machine is what workers run on.
 type machine struct {
-	confined  confinement
-	engine    *omp.Engine
-	engines   core.Engines[core.Engine]
-	checkouts *git.Checkouts
-	host      *host.Host
-	log       *slog.Logger
+	confined   confinement
+	engine     *omp.Engine
+	engines    core.Engines[core.Engine]
+	checkouts  *git.Checkouts
+	host       *host.Host
+	log        *slog.Logger
+	dataDir    string
+	cacheBytes int64
 }
 
 // newMachine touches nothing. Workers see the allowed part of environ.
@@ -49,7 +51,7 @@ func newMachine(cfg config.Config, environ []string, redactor redact.Redactor, l
 	}
 	engines := newEngines(cfg, engine, harness.Options{Environ: environ, DataDir: cfg.DataDir, Box: box, Learn: redactor.Learn, Log: log})
 	h := host.New(engines, checkouts, filepath.Join(cfg.DataDir, "empty"), likely, log)
-	return machine{confined, engine, engines, checkouts, h, log}
+	return machine{confined, engine, engines, checkouts, h, log, cfg.DataDir, int64(cfg.Limits.CacheGB) * 1e9}
 }
 
 // prepare clears what a killed bot left, and names what will keep people from working.
@@ -67,15 +69,16 @@ func (m machine) prepare(ctx context.Context, cfg config.Config) error {
 	return os.MkdirAll(filepath.Join(cfg.DataDir, "empty"), 0o500)
 }
 
-// run reads omp's settings ahead of the first start, and keeps the spare workers.
+// run reads omp's settings ahead of the first start, keeps the spare workers, and bounds the build caches.
 func (m machine) run(ctx context.Context) error {
-	var warming sync.WaitGroup
-	defer warming.Wait()
-	warming.Go(func() {
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	chores.Go(func() {
 		if err := m.engine.Warm(ctx); err != nil && ctx.Err() == nil {
 			m.log.Warn("workers cannot start yet", "error", err)
 		}
 	})
+	chores.Go(func() { hourly(ctx, func() { m.trimCaches(ctx) }) })
 	return m.host.Run(ctx)
 }
 

@@ -101,5 +101,5 @@ func (m machine) open(ctx context.Context, cfg config.Config, page *web.Options)
 		}
 	}
 	page.Notice = strings.TrimSpace(page.Notice + " " + m.confined.warning())
-	return site{host: m.host, reviews: m.checkouts, slots: host.NewSlots(cfg.Limits.Workers), run: m.run}, nil
+	return site{host: m.host, reviews: m.checkouts, erase: m.erase, slots: host.NewSlots(cfg.Limits.Workers), run: m.run}, nil
 }

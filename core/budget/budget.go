@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -129,6 +130,7 @@ func (k *Keeper) addLocked(spend core.Spend) {
 	if month := spend.Day[:7]; month > k.month {
 		k.month = month
 		clear(k.spent)
+		maps.DeleteFunc(k.marks, func(key string, _ Mark) bool { return key < month }) // "session/" sorts after any date
 	}
 	for _, l := range shared(spend.Conversation, spend.Person, spend.Day) {
 		k.spent[l.key] += spend.Cost

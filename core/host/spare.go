@@ -103,6 +103,22 @@ func (s *spare) spoilt() bool {
 	}
 }
 
+// Spares counts a workspace's spare workers that are ready.
+func (h *Host) Spares(workspace string) (ready int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.spares {
+		select {
+		case <-s.ready:
+			if s.kind.workspace == workspace && s.usable() {
+				ready++
+			}
+		default:
+		}
+	}
+	return ready
+}
+
 func (h *Host) takeLocked(want kind) *spare {
 	i := slices.IndexFunc(h.spares, func(s *spare) bool { return s.kind == want })
 	if i < 0 {

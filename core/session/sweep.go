@@ -2,11 +2,12 @@ package session
 
 import (
 	"context"
+	"slices"
 
 	"ompbot/core"
 )
 
-// sweeper holds a worktree's claim while it is being looked at.
+// sweeper holds the claim on a worktree that is being looked at, or a session that is being removed.
 const sweeper core.SessionID = "sweeper"
 
 // SweepSoon says that a kept worktree may no longer hold work.
@@ -31,11 +32,11 @@ func (s *Supervisor) sweep(ctx context.Context) {
 	kept := map[string]bool{}
 	for _, session := range keeping {
 		kept[session.Worktree.Path] = true
-		s.whileUnclaimed(ctx, session.Worktree.Path, func() { s.recheck(ctx, session.ID) })
+		s.whileUnclaimed(ctx, []string{session.Worktree.Path}, func() { s.recheck(ctx, session.ID) })
 	}
 	for _, tree := range strays {
 		if !kept[tree.Path] {
-			s.whileUnclaimed(ctx, tree.Path, func() { s.host.Release(ctx, tree) })
+			s.whileUnclaimed(ctx, []string{tree.Path}, func() { s.host.Release(ctx, tree) })
 		}
 	}
 }
@@ -54,15 +55,20 @@ func (s *Supervisor) recheck(ctx context.Context, id core.SessionID) {
 	}
 }
 
-func (s *Supervisor) whileUnclaimed(ctx context.Context, path string, do func()) {
+func (s *Supervisor) whileUnclaimed(ctx context.Context, paths []string, do func()) {
 	s.mu.Lock()
-	free := s.claims[path] == "" && ctx.Err() == nil
-	if free {
+	if ctx.Err() != nil || slices.ContainsFunc(paths, func(path string) bool { return s.claims[path] != "" }) {
+		s.mu.Unlock()
+		return
+	}
+	for _, path := range paths {
 		s.claims[path] = sweeper
 	}
 	s.mu.Unlock()
-	if free {
-		defer s.unclaim(sweeper)
-		do()
+	do()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range paths {
+		delete(s.claims, path)
 	}
 }

@@ -14,6 +14,7 @@ CREATE TABLE sessions (
     keeping       INTEGER NOT NULL, -- it left a worktree with work in it
     standing      TEXT NOT NULL,    -- 'finished', 'troubled' or '', for digests
     standing_at   INTEGER NOT NULL,
+    lineage       TEXT NOT NULL,    -- the first session's id, which its resumes share
     body          TEXT NOT NULL
 ) STRICT;
 CREATE INDEX sessions_by_end ON sessions (ended_at);
@@ -21,6 +22,7 @@ CREATE INDEX sessions_here_by_end ON sessions (conversation, ended_at);
 CREATE INDEX sessions_by_agent_session ON sessions (agent_session);
 CREATE INDEX sessions_resumable ON sessions (conversation, created_at) WHERE NOT resumed AND agent_session != '';
 CREATE INDEX sessions_by_standing ON sessions (conversation, standing, standing_at);
+CREATE INDEX sessions_by_lineage ON sessions (lineage, ended_at, keeping);
 CREATE INDEX sessions_keeping ON sessions (conversation, ended_at) WHERE keeping;
 
 CREATE TABLE texts (
