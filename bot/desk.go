@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -128,7 +129,12 @@ func (d *Desk) drain(thread core.Place) {
 		}
 		d.threads[thread] = queue[1:]
 		d.mu.Unlock()
-		d.handle(queue[0], nil)
+		said, _ := queue[0].Input.(chat.Said)
+		if line, ok := command.Spoken(strings.TrimSpace(said.Text)); ok && line.Action.Slow {
+			d.handlers.Go(func() { d.handle(queue[0], nil) })
+		} else {
+			d.handle(queue[0], nil)
+		}
 	}
 }
 

@@ -154,6 +154,7 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 		Requester: caller.Person, Place: caller.Place, OwnsThread: caller.OwnsThread || caller.Place.Thread == "",
 		Ping: d.Access.Deciders(),
 	}
+	order.Visiting = !order.OwnsThread && !caller.Direct
 	if alone && !caller.Everywhere {
 		order.Ping = []core.UserID{caller.Person.ID}
 	}

@@ -24,8 +24,10 @@ type Action struct {
 	Example string      `json:"example,omitempty"`
 	Role    access.Role `json:"-"`
 	// Audited is set when it changes something.
-	Audited bool    `json:"-"`
-	Params  []Param `json:"params"`
+	Audited bool `json:"-"`
+	// Slow is set when it can take minutes, which the messages after it must not wait for.
+	Slow   bool    `json:"-"`
+	Params []Param `json:"params"`
 
 	// bind decodes the arguments, and returns them for checking, with the call that uses them.
 	bind func(raw json.RawMessage) (args reflect.Value, run func(*Dispatcher, context.Context, Caller) (Result, error), err error)
@@ -52,6 +54,11 @@ func change(name, help, example string) Action {
 
 func (a Action) needs(role access.Role) Action {
 	a.Role = role
+	return a
+}
+
+func (a Action) slow() Action {
+	a.Slow = true
 	return a
 }
 
@@ -86,9 +93,9 @@ func actions() []Action {
 		define(lookUp("models", "List the models, cheapest first", "--limit 5 sonnet"), (*d).models),
 
 		define(lookUp("diff", "Post a session's changes in its thread", "omp_k3f9x2ab"), (*d).diff),
-		define(change("check", "Run the workspace's check on a session's changes; that needs an approver", "omp_k3f9x2ab"), (*d).check),
-		define(lookUp("merge", "Commit a session's changes and merge them into its base, without pushing", "omp_k3f9x2ab").needs(access.Approver), (*d).merge),
-		define(lookUp("pr", "Push a session's changes, and open or update its draft pull request", "omp_k3f9x2ab").needs(access.Approver), (*d).pr),
+		define(change("check", "Run the workspace's check on a session's changes; that needs an approver", "omp_k3f9x2ab").slow(), (*d).check),
+		define(lookUp("merge", "Commit a session's changes and merge them into its base, without pushing", "omp_k3f9x2ab").needs(access.Approver).slow(), (*d).merge),
+		define(lookUp("pr", "Push a session's changes, and open or update its draft pull request", "omp_k3f9x2ab").needs(access.Approver).slow(), (*d).pr),
 
 		define(lookUp("approvals list", "List the calls that wait for approval", ""), (*d).pending),
 		define(lookUp("approvals approve", "Approve a call", "apr_5td2w7nf").needs(access.Approver), (*d).approve),

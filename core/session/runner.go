@@ -91,6 +91,7 @@ func (r *runner) run(ctx context.Context) {
 			// What the worker has already said came first.
 			for range len(r.events) {
 				r.hear(ctx, <-r.events)
+				r.reconcile(ctx)
 			}
 			c.reply <- r.apply(ctx, c.input)
 		case <-timer.C:

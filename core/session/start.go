@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,9 @@ type Order struct {
 	Requester  core.Person
 	Place      core.Place
 	OwnsThread bool
-	Ping       []core.UserID
+	// Visiting says that only mentions will reach it in its thread.
+	Visiting bool
+	Ping     []core.UserID
 	// Agent names the agent that it runs as.
 	Agent string
 	// Note is shown on its card.
@@ -182,6 +185,7 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 			Model: launch.Settings.Model, Thinking: launch.Settings.Thinking, CreatedAt: now, UpdatedAt: now,
 		},
 		First: booking.ID, Source: order.Request.At.Dir, Isolated: booking.Isolated, Ping: order.Ping,
+		Visiting: order.Visiting, Loosened: launch.Mode.Looser(order.Request.Workspace.Mode),
 		Brief: order.Schedule != nil || order.Agent != "" && order.Prompt.Text != "",
 	}
 	if launch.Mode != core.Inherit {
@@ -192,6 +196,8 @@ func (s *Supervisor) record(order Order, booking *host.Booking) core.Session {
 	}
 	if earlier := order.Earlier; earlier != nil {
 		session.First, session.ResumedFrom, session.Usage, session.Todos = earlier.First, earlier.ID, earlier.Usage, earlier.Todos
+		session.Visiting = order.Visiting && earlier.Visiting
+		session.Requesters = slices.Compact(slices.Sorted(slices.Values(append(slices.Clip(earlier.Requesters), earlier.Requester.ID))))
 		if earlier.KeptWork() {
 			session.Shipping, session.Review = earlier.Shipping, earlier.Review
 		}
