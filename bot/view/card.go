@@ -228,8 +228,11 @@ func (v View) Ended(s core.Session) chat.Message {
 		p.say(run(plain("❌ "), bold("The worker failed.")))
 		p.quote(core.Head(s.Error, 600))
 	case s.LastTurn == core.Interrupted:
+		stopped := map[bool]string{false: "ompbot", true: "Its runner"}[s.Runner != ""]
 		message.Summary, message.Tone = "Interrupted: "+s.Title, chat.Attention
-		p.say(run(plain("⚠️ "), bold("Interrupted."), plain(" ompbot stopped during this turn. Nothing has been run again.")))
+		p.say(run(plain("⚠️ "), bold("Interrupted."), plain(" "+stopped+" stopped during this turn. Nothing has been run again.")))
+	case !s.KeptWork() && s.ResumedAs == "":
+		p.say(plain("🌿 Its worktree held no more work, and has been removed."))
 	}
 	if s.ResumedAs != "" {
 		p.note(mono(s.ID), run(plain("continued as "), v.link(s.ResumedAs, string(s.ResumedAs))))

@@ -81,6 +81,9 @@ func (p *Shipper) changes(ctx context.Context, s core.Session, patch bool) (core
 		return core.Changes{}, err
 	}
 	changes, err := p.Reviews.Changes(ctx, core.ChangesRequest{Work: work, Patch: patch})
+	if err != nil && s.Status.Ended() && s.Shipping.MergedAs != "" && s.Shipping.Changes.Files == 0 {
+		return changes, errNothing(s) // its worktree is being removed
+	}
 	mask := p.Policy.Redactor.Text
 	// A minus before each line would hide a removed key's shape, so it is white space meanwhile.
 	changes.Patch = []byte(strings.ReplaceAll(mask(strings.ReplaceAll(string(changes.Patch), "\n-", "\n\f")), "\n\f", "\n-"))
