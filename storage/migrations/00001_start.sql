@@ -84,6 +84,12 @@ CREATE TABLE seen (
     at  INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Requests that have been taken and not yet answered. Those found at a start were cut off.
+CREATE TABLE receipts (
+    key  TEXT PRIMARY KEY,
+    body TEXT NOT NULL
+) STRICT;
+
 -- Commands that wait behind a button.
 CREATE TABLE drafts (
     token TEXT PRIMARY KEY,
