@@ -37,7 +37,7 @@ func TestTrimCaches(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			defer os.Chmod(filepath.Join(cache, "go/pkg"), 0o700)
+			defer func() { _ = sandbox.Clear(cache) }()
 			box, err := sandbox.New(sandbox.Options{DataDir: dir, Workspaces: []core.Workspace{{Name: "app"}}})
 			if err != nil {
 				t.Fatal(err)
