@@ -125,6 +125,25 @@ func TestKilledWhileMakingAWorktree(t *testing.T) {
 	eventually(t, func() string { return leftBehind(t, bot) })
 }
 
+func TestKilledWhileResuming(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Discord: &discordsim.Options{}, StandIn: true, App: "isolate: true"})
+	first := startWith(bot.Channel(t, "discord"), "run %s")
+	first.Click(first.Asks(), "Approve")
+	first.Posted("Ran " + first.Word)
+	first.Close()
+	first.Posted("is kept in")
+	bot.Discord.Fail(discordsim.Fault{Call: discordsim.CreateMessage, Kind: discordsim.LostReply, Containing: "Starting"})
+	release := bot.Discord.Hold(discordsim.ListMessages)
+	first.Do("resume", "omp_session_id", first.SessionID)
+	cutOff := first.Session(first.Word, first)
+	bot.Stop(os.Kill)
+	release()
+	bot.Run()
+	cutOff.Click(cutOff.Posted("Interrupted"), "Continue")
+	first.Session(first.Word, first, cutOff).CardShows("Resumed in its kept worktree")
+}
+
 func TestMentionedWhileAway(t *testing.T) {
 	t.Parallel()
 	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, Discord: &discordsim.Options{}, StandIn: true, App: "isolate: false"})

@@ -101,7 +101,7 @@ func (s server) message(w http.ResponseWriter, r *http.Request) error {
 	if err := s.feed.add(context.WithoutCancel(r.Context()), e, d.Files...); err != nil {
 		return err
 	}
-	s.inbox.Receive(request)
+	s.handOver(r, request)
 	w.Header().Set("Content-Type", "application/json")
 	return json.NewEncoder(w).Encode(map[string]core.MessageID{"id": e.ID})
 }
@@ -128,9 +128,15 @@ func (s server) click(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	s.inbox.Receive(s.request(e.Thread, "", chat.Click{Value: p.Value, Text: strings.TrimSpace(p.Text)}))
+	s.handOver(r, s.request(e.Thread, "", chat.Click{Value: p.Value, Text: strings.TrimSpace(p.Text)}))
 	w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+// handOver returns once the page may be told that its request has arrived.
+func (s server) handOver(r *http.Request, request chat.Request) {
+	s.inbox.Receive(request)
+	s.inbox.Expect(r.Context(), request)
 }
 
 func (s server) request(thread, said core.MessageID, input chat.Input) chat.Request {

@@ -64,6 +64,8 @@ type inbox struct {
 
 func (i inbox) Receive(request chat.Request) { i.requests <- request }
 
+func (inbox) Expect(context.Context, chat.Request) {}
+
 func (inbox) Commands() []chat.Command {
 	return []chat.Command{
 		{Name: "start", Help: "Start a worker on a task", Options: []chat.Option{

@@ -161,10 +161,7 @@ func (a resumeArgs) text() string {
 // identify finds the one session that an id or a prefix names: ours, or else one from omp's own history.
 func (d *Dispatcher) identify(ctx context.Context, caller Caller, id, cwd string) (core.Session, *core.Stored, error) {
 	if strings.HasPrefix(id, core.SessionPrefix) {
-		found, err := d.visible(ctx, caller, core.SessionID(id))
-		for err == nil && found.ResumedAs != "" {
-			found, err = d.visible(ctx, caller, found.ResumedAs)
-		}
+		found, err := d.latest(ctx, caller, core.SessionID(id))
 		return found, nil, err
 	}
 	ours, err := d.Records.Resumable(ctx, caller.scope(), "", id, 5)
@@ -191,6 +188,21 @@ func (d *Dispatcher) identify(ctx context.Context, caller Caller, id, cwd string
 		return ours[0], nil, nil
 	}
 	return core.Session{}, &theirs[0], nil
+}
+
+// latest follows a session's resumes to the one that holds its work now.
+func (d *Dispatcher) latest(ctx context.Context, caller Caller, id core.SessionID) (core.Session, error) {
+	found, err := d.visible(ctx, caller, id)
+	if err == nil && found.Status.Ended() && found.ResumedFrom != "" && found.Worktree == nil {
+		// A resume that was cut off during its start never took the worktree over.
+		if before, err := d.visible(ctx, caller, found.ResumedFrom); err == nil && before.Worktree != nil && before.Worktree.Cleanup != nil && before.Worktree.Kept {
+			found = before
+		}
+	}
+	for err == nil && found.ResumedAs != "" {
+		found, err = d.visible(ctx, caller, found.ResumedAs)
+	}
+	return found, err
 }
 
 // reopen orders the successor of one of our sessions, in that session's conversation.
