@@ -1,14 +1,16 @@
 OMP_VERSION  := 18.2.3
 BUN_VERSION  := 1.4.4
-LINT_VERSION := 2.15.0
+LINT_VERSION := 2.12.2
 ENGINES      := opencode-ai@1.19.5 @zed-industries/claude-code-acp@0.16.2 @zed-industries/codex-acp@0.16.0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-GO_BUILD := -trimpath -ldflags "-X main.release=$(VERSION)"
+# Every target compiles alike, so that each package is compiled once without the race detector and once with.
+export GOFLAGS := $(strip $(shell go env GOFLAGS) -trimpath)
+GO_BUILD := -ldflags "-X main.release=$(VERSION)"
 MODULES  := .tools/omp/node_modules
 WITH_OMP := PATH="$(CURDIR)/$(MODULES)/.bin:$$PATH"
 WITH_ALL := PATH="$(CURDIR)/$(MODULES)/.bin:$(CURDIR)/.tools/engines/node_modules/.bin:$$PATH"
-LINT     := .tools/bin/golangci-lint
+LINT     := .tools/lint/bin/golangci-lint
 
 BIN       := bin/ompbot
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -43,12 +45,13 @@ dist:
 	done
 	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) ompbot_*.tar.gz > SHA256SUMS
 
+# The whole-program tests take longest and often wait, so they start first and several run at once.
 test: omp engines packages
-	$(WITH_ALL) go test -race -timeout 20m ./...
+	$(WITH_ALL) go test -race -vet=off -parallel 4 -timeout 20m ./e2e ./...
 
 lint: linter
-	go vet -tags bench ./...
-	$(LINT) run
+	CGO_ENABLED=0 go vet -tags bench ./...
+	CGO_ENABLED=0 $(LINT) run
 
 bench: omp engines packages
 	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 30m
@@ -98,7 +101,10 @@ packages:
 		&& $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing \
 		|| { echo "The tests need$$missing, which could not be installed. Install them with your package manager, then run make again." >&2; exit 1; }
 
+# conda-forge has it built already, which saves minutes.
 linter:
-	@test "$$($(LINT) version --short 2>/dev/null)" = $(LINT_VERSION) && exit; \
-	echo "Installing golangci-lint $(LINT_VERSION) under .tools/bin"; \
-	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	@test "$$(cat .tools/lint/pinned 2>/dev/null)" = $(LINT_VERSION) && exit; \
+	echo "Installing golangci-lint $(LINT_VERSION) under .tools/lint"; rm -rf .tools/lint; \
+	{ command -v micromamba >/dev/null && micromamba create -qy -p "$(CURDIR)/.tools/lint" --override-channels -c conda-forge golangci-lint=$(LINT_VERSION) \
+		|| GOBIN="$(CURDIR)/.tools/lint/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); } \
+		&& echo $(LINT_VERSION) > .tools/lint/pinned

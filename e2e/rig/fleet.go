@@ -18,7 +18,9 @@ import (
 
 // natsServer builds the real server, once.
 var natsServer = sync.OnceValues(func() (string, error) {
-	path, err := exec.Command("go", "tool", "-n", "nats-server").Output()
+	build := exec.Command("go", "tool", "-n", "nats-server")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	path, err := build.Output()
 	return strings.TrimSpace(string(path)), err
 })
 

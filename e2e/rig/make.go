@@ -24,7 +24,6 @@ func Make(t testing.TB, env []string, args ...string) *Process {
 { read -r GOCACHE; read -r GOMODCACHE; read -r GOFLAGS; read -r GOROOT; } < "${0%%/*}/settings"
 export GOCACHE GOMODCACHE GOFLAGS
 if %t; then export CGO_ENABLED=1 GOFLAGS="$GOFLAGS -race"; fi
-for word; do shift; test "$word" = -trimpath || set -- "$@" "$word"; done
 HOME=%q exec "$GOROOT/bin/go" "$@"
 `, race, os.Getenv("HOME"))
 	if err := os.WriteFile(filepath.Join(dir, "go"), []byte(script), 0o755); err != nil {

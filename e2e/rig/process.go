@@ -27,7 +27,7 @@ func Main(m *testing.M) int {
 	Binary, StandIn = filepath.Join(dir, "ompbot"), filepath.Join(dir, "standin", "standin")
 	for _, args := range [][]string{{Binary, fmt.Sprint("-race=", race), "ompbot/cmd/ompbot"}, {StandIn, "ompbot/e2e/standin"}} {
 		build := exec.Command("go", append([]string{"build", "-o"}, args...)...)
-		if !race {
+		if !race || args[0] == StandIn {
 			build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		}
 		if out, err := build.CombinedOutput(); err != nil {
