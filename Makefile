@@ -62,12 +62,13 @@ soak: omp
 	$(WITH_OMP) go test ./e2e -run 'TestSoak$$' -count=1 -v -timeout 60m -soak.seed $(SEED) -soak.sessions $(SESSIONS)
 
 # Go fuzzes one target at a time. A failing input lands in the package's testdata, where `make test` finds it.
+# Left unbounded, shrinking the first new input would take all of a short run.
 FUZZTIME ?= 15s
 fuzz:
 	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' adapters bot core storage); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
 			echo "$$(dirname $$file) $$target"; \
-			go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -parallel 1; \
+			go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x -parallel 1; \
 		done; \
 	done
 

@@ -190,7 +190,7 @@ func (p *player) wasKilled(m post) bool {
 	return ok
 }
 
-// usage is what the bot holds while it has no HTTP connection to a platform.
+// usage is what the bot holds while it has no HTTP connection to a platform. The scrape itself adds a few goroutines.
 type usage struct{ goroutines, files int }
 
 func (s *soak) usage() usage {

@@ -101,13 +101,16 @@ func (s *soak) seat(platform string, failures func(string) int, tasks, players i
 	}
 }
 
+// maxBotKills stays under the 20 log-ins in a row that the bot allows itself on Discord.
+const maxBotKills = 17
+
 // wreak causes faults until the players are done. It spares the bot for the last quarter,
 // so that what one process leaks has time to show.
 //
 // After a gap the bot reads its 50 latest threads again, which takes a few seconds. Once there are
 // more than that, it is left alive for long enough, or a reply could drop out of the 50 unread.
 func (s *soak) wreak(over <-chan struct{}) {
-	kills, spared := int64(3+*soakSessions/40), time.Now()
+	kills, spared := int64(min(3+*soakSessions/40, maxBotKills)), time.Now()
 	faults := []func() string{s.killWorker, s.killWorker, s.failSlack, s.failDiscord, s.failDiscord, s.repeat, s.reorder, s.cutOff}
 	for {
 		s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
