@@ -18,6 +18,7 @@ func TestBench(t *testing.T) {
 	defer func() { fmt.Printf("\n| Measure | Result | Target |\n|---|---|---|\n%s\n", strings.Join(rows, "\n")) }()
 	t.Run("starts", benchStarts)
 	t.Run("steps", benchSteps)
+	t.Run("actions", benchActions)
 	t.Run("agents", benchAgents)
 	t.Run("engines", benchEngines)
 	t.Run("relay", benchRelay)

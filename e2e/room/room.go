@@ -42,9 +42,9 @@ func (c Command) String() string {
 	var leading, flags, text []string
 	for _, name := range slices.Sorted(maps.Keys(c.Options)) {
 		switch value := c.Options[name]; name {
-		case "id", "ids", "omp_session_id", "subagent_id", "subagent_type", "task_id", "topic":
+		case "id", "ids", "omp_session_id", "subagent_id", "subagent_type", "task_id", "topic", "when":
 			leading = append(leading, value)
-		case "prompt", "message", "tasks", "query", "when":
+		case "prompt", "message", "tasks", "query":
 			text = append(text, value)
 		default:
 			if strings.Contains(value, " ") {
