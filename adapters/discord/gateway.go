@@ -37,8 +37,9 @@ const (
 	// greetingTimeout bounds each step from dialling to READY.
 	greetingTimeout = 30 * time.Second
 	maxFrameBytes   = 32 << 20
-	// settled is how long a connection must last before the back-off starts afresh.
-	settled = time.Minute
+	// settled is how long a connection must last before the back-off starts afresh. It is short, because
+	// commands fail during each wait, and log-ins have an allowance of their own.
+	settled = time.Second
 	// resumeWithin is how long a resume is tried, in case its address has gone for good.
 	resumeWithin = 5 * time.Minute
 )
@@ -88,10 +89,9 @@ func (g *gateway) run(ctx context.Context) error {
 			return fatal
 		}
 		if g.lostAt.IsZero() {
-			g.lostAt = time.Now()
-		}
-		if time.Since(start) > settled {
-			waits.Reset()
+			if g.lostAt = time.Now(); time.Since(start) > settled {
+				waits.Reset()
+			}
 		}
 		wait := waits.NextBackOff()
 		if retry, ok := errors.AsType[*chat.RetryError](err); ok {
