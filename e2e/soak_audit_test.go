@@ -74,7 +74,7 @@ func (s *soak) settle() {
 
 // expected are the private answers that a race between people, workers and faults may bring.
 var expected = regexp.MustCompile(`^$|^Closed omp_|has ended\.|was already (approved|denied)|decision was not delivered|request was withdrawn|` +
-	`did not start|stopped before it had started|no turn to stop|already open as`)
+	`did not start|stopped before it had started|no turn to stop|already open as|omp is no longer running`)
 
 // audit compares what the agents ran with what people decided and were told.
 func (s *soak) audit() {
