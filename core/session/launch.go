@@ -32,7 +32,9 @@ func (r *runner) launch(ctx context.Context) {
 		}
 		r.ask(admitted{})
 		out := r.bringUp(ctx, session, booking, prompts)
-		if out.err != nil && ctx.Err() == nil {
+		if out.err != nil && ctx.Err() != nil {
+			out.err = ctx.Err() // it was stopped, whichever step that cut short
+		} else if out.err != nil {
 			r.log.Warn("a worker did not start", "session", session.ID, "error", out.err)
 		}
 		if !first && host.IsAway(out.err) {
