@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -47,7 +46,7 @@ func (d *Dispatcher) discover(ctx context.Context, caller Caller, args discoverA
 	for i, f := range result.Sessions {
 		result.Sessions[i].Title = core.Line(d.Policy.Redactor.Text(f.Title), 150)
 	}
-	result.Text = fmt.Sprintf("The newest %d stored sessions. `/omp resume` takes an id, or enough of its start.", len(result.Sessions))
+	result.Text = "These are the newest stored sessions. `/omp resume` takes an id, or enough of its start."
 	if len(found) == 0 {
 		result.Text = "There are no stored sessions here yet."
 	}
