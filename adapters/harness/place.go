@@ -162,7 +162,7 @@ func (p *Place) LendLogin(name, source string) string {
 	return source
 }
 
-var credential = regexp.MustCompile(`(?i)(?:api_?key|"key|token|secret|"access|"refresh)"?\s*[:=]\s*"([^"\\]+)"`)
+var credential = regexp.MustCompile(`(?i)(?:key|token|secret|password|authorization|"access|"refresh)"?\s*[:=]\s*["'](?:Bearer |Basic )?([^"'\\]+)["']`)
 
 // MaskIn has the credentials in a JSON or TOML file masked.
 func (p *Place) MaskIn(data []byte) {

@@ -15,9 +15,10 @@ import (
 
 func (w *watcher) asked(request gjson.Result) {
 	id, callID := request.Get("id").Str, request.Get("tool.callID").Str
-	tool, known := w.tools[callID]
+	key := callKey(request.Get("sessionID").Str, callID)
+	tool, known := w.tools[key]
 	if !known && callID != "" {
-		w.early[callID] = request
+		w.early[key] = request
 		return
 	}
 	call := describe(request, tool, w.launch.Dir)

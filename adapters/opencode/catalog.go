@@ -54,6 +54,7 @@ func (s *session) readCatalog(ctx context.Context) (string, error) {
 			for variant := range wire.Get("variants").Map() {
 				m.variants[strings.Replace(variant, "none", "off", 1)] = variant
 			}
+			m.Default = m.Selector == preferred
 			s.catalog[m.Selector] = m
 		}
 	}

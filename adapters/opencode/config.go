@@ -39,7 +39,7 @@ func (s *session) Prepare(place *harness.Place) (args, env []string, err error) 
 	s.engine.lend(place)
 	plugin := url.URL{Scheme: "file", Path: place.Put("guard.js", guard)}
 	config, err := json.Marshal(object{
-		"plugin": []any{[]any{plugin.String(), policy(place.Launch)}}, "instructions": append([]string{}, place.Instructions...),
+		"plugin": []any{[]any{plugin.String(), policy(place)}}, "instructions": append([]string{}, place.Instructions...),
 		// Language servers and formatters run the repository's code, unasked.
 		"lsp": false, "formatter": false, "snapshot": false, "autoupdate": false, "share": "disabled",
 		"subagent_depth": subagentDepth, "experimental": object{"continue_loop_on_deny": true},
@@ -57,7 +57,11 @@ func (s *session) Prepare(place *harness.Place) (args, env []string, err error) 
 }
 
 // policy is what guard.js is told. Every tool that is neither free nor forbidden asks, whatever the approval mode.
-func policy(launch core.Launch) object {
+func policy(place *harness.Place) object {
+	launch, outside := place.Launch, []string{"*"}
+	if launch.Web { // what it can read it can then send out unasked, and its login lies outside its directory
+		outside = []string{filepath.Join(place.Attachments, "*"), "*/opencode/tool-output/*"}
+	}
 	free := []string{"read", "grep", "glob", "list", "external_directory", "doom_loop"}
 	forbidden := []string{"question", "plan_enter", "plan_exit"}
 	if !launch.Role.ReadOnly {
@@ -69,7 +73,7 @@ func policy(launch core.Launch) object {
 		forbidden = append(forbidden, web...)
 	}
 	return object{
-		"agent": agentName, "free": free, "forbidden": forbidden, "readOnly": launch.Role.ReadOnly, "prefix": shellPrefix,
+		"agent": agentName, "free": free, "forbidden": forbidden, "readOnly": launch.Role.ReadOnly, "outside": outside, "prefix": shellPrefix,
 		"hidden": []string{"OPENCODE_SERVER_PASSWORD", "OPENCODE_CONFIG_CONTENT", "OPENCODE_DB"},
 	}
 }

@@ -144,13 +144,17 @@ func usageOf(step gjson.Result) core.Usage {
 	return used
 }
 
+// callKey tells calls apart, since some providers number them anew in each session.
+func callKey(session, call string) string { return session + "/" + call }
+
 func (w *watcher) toolChanged(from string, part gjson.Result) {
 	id, name, status := part.Get("callID").Str, part.Get("tool").Str, part.Get("state.status").Str
 	if status == "pending" {
 		return
 	}
-	if _, started := w.tools[id]; !started && status == "running" {
-		w.tools[id] = part
+	key := callKey(from, id)
+	if _, started := w.tools[key]; !started && status == "running" {
+		w.tools[key] = part
 		summary := summarise(part.Get("state.input"), w.launch.Dir)
 		if from == w.id {
 			w.worker.Report(core.ToolStarted{ID: id, Name: name, Summary: summary})
@@ -161,14 +165,14 @@ func (w *watcher) toolChanged(from string, part gjson.Result) {
 	if name == "task" {
 		w.taskChanged(id, part.Get("state"))
 	}
-	request, waits := w.early[id]
-	if delete(w.early, id); status == "running" {
+	request, waits := w.early[key]
+	if delete(w.early, key); status == "running" {
 		if waits {
 			w.asked(request)
 		}
 		return
 	}
-	if delete(w.tools, id); from == w.id {
+	if delete(w.tools, key); from == w.id {
 		w.worker.Report(core.ToolEnded{ID: id, Failed: status == "error" || part.Get("state.metadata.exit").Int() != 0})
 	} else {
 		w.childUsed(from, name)

@@ -1,6 +1,6 @@
 // The plugin that holds OpenCode to ompbot's approvals. The agent that ompbot prompts is defined
 // here, so nothing runs if this file was not loaded.
-export const guard = async (_, { agent, free, forbidden, readOnly, prefix, hidden }) => {
+export const guard = async (_, { agent, free, forbidden, readOnly, outside, prefix, hidden }) => {
   await conceal("OPENCODE_SERVER_PASSWORD").catch(() => {}); // a foreign answer still ends the worker
 
   const asking = (rule) =>
@@ -23,11 +23,28 @@ export const guard = async (_, { agent, free, forbidden, readOnly, prefix, hidde
     "*": otherwise,
     ...Object.fromEntries(free.map((tool) => [tool, "allow"])),
     read: { "*": "allow", "*.env": otherwise, "*.env.*": otherwise, "*.env.example": "allow" },
+    external_directory: { "*": otherwise, ...Object.fromEntries(outside.map((pattern) => [pattern, "allow"])) },
+  };
+
+  // The operator's rules go after ours, and cannot open a free tool wholesale.
+  const overlay = (own = {}) => {
+    const patterns = (rule) => (typeof rule === "string" ? { "*": rule } : rule);
+    const merged = { ...defaults, ...(readOnly ? {} : own) };
+    for (const tool of free) {
+      const theirs = patterns(own[tool] ?? (own["*"] === "deny" ? "deny" : {}));
+      const ours = Object.entries(patterns(defaults[tool])).filter(([pattern]) => (theirs[pattern] ?? "allow") === "allow");
+      const stricter = Object.entries(theirs)
+        .filter(([pattern, action]) => action !== "allow" || pattern !== "*")
+        .map(([pattern, action]) => [pattern, readOnly && action === "ask" ? "deny" : action]);
+      const rule = Object.fromEntries([...ours, ...stricter]);
+      merged[tool] = Object.keys(rule).join() === "*" ? rule["*"] : rule;
+    }
+    return merged;
   };
 
   return {
     config: async (config) => {
-      config.permission = readOnly ? defaults : tighten({ ...defaults, ...config.permission });
+      config.permission = tighten(overlay(config.permission));
       config.agent ??= {};
       config.agent[agent] = { ...(readOnly ? {} : config.agent.build), name: agent, mode: "primary", disable: false };
       for (const each of Object.values(config.agent)) each.permission = tighten(each.permission);

@@ -8,7 +8,7 @@ import (
 )
 
 // agentFiles are the settings and instructions whose names do not start with a dot.
-var agentFiles = []string{"agents.md", "claude.md", "gemini.md", "opencode.json", "opencode.jsonc", "bunfig.toml"}
+var agentFiles = []string{"agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md", "opencode.json", "opencode.jsonc", "bunfig.toml"}
 
 // Ordinary reports whether path, which may be relative to dir, leads to a file in dir that is neither
 // Git's nor an agent's. Tools keep theirs under names that start with a dot, so none of those is ordinary.

@@ -64,7 +64,7 @@ func TestOrdinary(t *testing.T) {
 	}
 	for want, paths := range map[bool][]string{
 		true: {"a.txt", "./src/main.go", "new/deep/file", "code/x.go", filepath.Join(dir, "src/x.go")},
-		false: {"", ".", ".git/config", ".GIT/x", "src/.git", ".omp/config.yml", "AGENTS.md", "sub/opencode.json", "../x", "src/../x", "/etc/x",
+		false: {"", ".", ".git/config", ".GIT/x", "src/.git", ".omp/config.yml", "AGENTS.md", "AGENTS.override.md", "sub/opencode.json", "../x", "src/../x", "/etc/x",
 			"out/x", "git/config", "dangling", "~/x", "@x", "a.zip:inner", "local://x", " .git/x", "a/ .git/x"},
 	} {
 		for _, path := range paths {
