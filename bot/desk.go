@@ -31,6 +31,8 @@ const (
 
 // Store is what the Desk remembers.
 type Store interface {
+	// Restored is when the data was last put back from a backup, or zero.
+	Restored() time.Time
 	Receipts
 	// Unclaimed returns those of the keys that have not been claimed. ClaimAll claims them.
 	Unclaimed(ctx context.Context, keys []string) ([]string, error)
@@ -204,5 +206,11 @@ func (d *Desk) Watched(ctx context.Context, platform core.Platform) ([]chat.Watc
 	for i, channel := range channels {
 		channels[i].Since = slices.MaxFunc([]time.Time{channel.Since, time.Now().Add(-missedMentions)}, time.Time.Compare)
 	}
-	return append(threads, channels...), errors.Join(threadsErr, channelsErr)
+	watches, restored := append(threads, channels...), d.store.Restored()
+	for i, watch := range watches {
+		if watch.Since.Before(restored) { // what came before may have been acted on since the backup
+			watches[i].Since = restored
+		}
+	}
+	return watches, errors.Join(threadsErr, channelsErr)
 }

@@ -193,18 +193,8 @@ func insist(ctx context.Context, call func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := call()
 		retry, again := errors.AsType[*chat.RetryError](err)
-		if !again || attempt == 3 || !pause(ctx, min(max(retry.After, 500*time.Millisecond), time.Minute)) {
+		if !again || attempt == 3 || !core.Sleep(ctx, min(max(retry.After, 500*time.Millisecond), time.Minute)) {
 			return err
 		}
-	}
-}
-
-// pause reports whether it waited the whole time.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

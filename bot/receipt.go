@@ -109,7 +109,7 @@ func (d *Desk) settle(key string, news ...core.News) {
 	}
 	d.unsettled[key] = true
 	d.handlers.Go(func() {
-		for pause(d.life, time.Second) && !stored() {
+		for core.Sleep(d.life, time.Second) && !stored() {
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()

@@ -58,11 +58,22 @@ func TestOpenCode(t *testing.T) {
 	if slices.Sort(call.Tools); call.Model != "big" || !strings.Contains(call.System, "senior engineer") || !slices.Equal(call.Tools, []string{"glob", "grep", "read"}) {
 		t.Errorf("the oracle went on with %s and %v", call.Model, call.Tools)
 	}
+	rig.WriteFile(t, filepath.Join(bot.Repo, "secrets", "prod.yml"), "denied by the operator")
+	call.Use(scripted.Call{Name: "read", Args: scripted.Args{"filePath": filepath.Join(bot.Repo, "secrets", "prod.yml")}})
+	if call = oracle.Next(); strings.Contains(lastResult(call), "denied by the operator") {
+		t.Error("a read-only agent got past the operator's own rule")
+	}
 	call.Reply(scripted.Reply{Text: "Let me look.", Calls: []scripted.Call{{Name: "read", Args: scripted.Args{"filePath": filepath.Join(bot.Repo, "README.md")}}}})
 	call = oracle.Next()
 	call.Say("It says " + map[bool]string{true: "App"}[strings.Contains(lastResult(call), "# App")] + ".")
 	if answer := oracle.Posted("It says App.", "sim/big"); answer.Has("Let me look") {
 		t.Errorf("the result is more than the last message: %q", answer.Text)
+	}
+
+	librarian := askAgent(c, "librarian")
+	librarian.Next().Use(scripted.Call{Name: "read", Args: scripted.Args{"filePath": filepath.Join(bot.Home.Dir, ".local/share/opencode/auth.json")}})
+	if result := lastResult(librarian.Next()); strings.Contains(result, agents.Key) || !strings.Contains(result, "rule") {
+		t.Errorf("an agent that has the web read its login as %q", result)
 	}
 }
 

@@ -117,6 +117,8 @@ func TestBackUpAndRestore(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	bot.Discord.LoseEvents(true)
+	s.Reply("this was answered before the loss")
 	for _, lost := range []string{"worktrees", "sessions"} {
 		if err := os.RemoveAll(filepath.Join(bot.DataDir, lost)); err != nil {
 			t.Fatal(err)
@@ -129,13 +131,15 @@ func TestBackUpAndRestore(t *testing.T) {
 	if err := asDocumented(t, "Restore", env...); err != nil {
 		t.Fatal(err)
 	}
-	bot.Discord.LoseEvents(true)
 	s.Reply("read it back") // while the bot is away
 	bot.Discord.LoseEvents(false)
 	bot.Run()
 	c.Ask(id, "digest list")
 	call := s.Next()
 	heard(t, call, "The plan is written.", "read it back")
+	if prompts := call.Prompts(); len(prompts) != 2 {
+		t.Errorf("the worker was told %q", prompts)
+	}
 	call.Use(scripted.Read("plan.txt"))
 	if call = s.Next(); !strings.Contains(strings.Join(call.Results(), ""), "not committed") {
 		t.Errorf("in the restored worktree the worker read %q", call.Results())

@@ -68,4 +68,12 @@ func TestWhatWorksOnlyInPart(t *testing.T) {
 	if mode := term.json(0, "session.approvalMode", "status", resumed.SessionID); mode != "always-ask" {
 		t.Errorf("it kept the %s mode, which the config has dropped", mode)
 	}
+
+	loose := c.Start("approval_mode", "yolo")
+	loose.Posted("Echo")
+	user := loose.By(rig.User)
+	user.Private(func() { user.Reply("run anything") }, "only admins can give it instructions")
+	loose.Close()
+	user.Do("resume", "omp_session_id", loose.SessionID, "prompt", "run anything")
+	c.Session(loose.Word, loose).Asks("run anything")
 }

@@ -22,9 +22,11 @@ func (b *batch) session(s core.Session) {
 	if !s.Status.Settled() || standing == "troubled" && s.ResumedAs != "" {
 		standing = "" // it is at work again
 	}
+	// A standing dates from when it is first stored, or a digest that came while the session was closing would pass it by.
 	b.exec(`INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE SET
-		agent_session = ?4, ended_at = ?6, resumed = ?7, keeping = ?8, standing = ?9, standing_at = ?10, body = ?12`,
-		s.ID, s.Conversation, s.Workspace, s.AgentSessionID, s.CreatedAt, s.EndedAt, s.ResumedAs != "", s.KeptWork(), standing, at, s.First, encode(b, s))
+		agent_session = ?4, ended_at = ?6, resumed = ?7, keeping = ?8, standing = ?9, body = ?12,
+		standing_at = max(?10, iif(standing = '', ?13, standing_at))`,
+		s.ID, s.Conversation, s.Workspace, s.AgentSessionID, s.CreatedAt, s.EndedAt, s.ResumedAs != "", s.KeptWork(), standing, at, s.First, encode(b, s), s.UpdatedAt)
 }
 
 // Forget removes a session that never started, and its card.

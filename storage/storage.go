@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
@@ -27,6 +28,7 @@ var migrations embed.FS
 type Store struct {
 	writer, reader *sql.DB
 	lock           *flock.Flock
+	dir            string
 	queued         chan struct{}
 	// failing says that the last write failed.
 	failing atomic.Bool
@@ -38,7 +40,7 @@ func Open(ctx context.Context, dir string) (_ *Store, err error) {
 	if err := makePrivate(dir, path); err != nil {
 		return nil, fmt.Errorf("prepare the data directory (set data_dir to one that ompbot may write): %w", err)
 	}
-	s := &Store{lock: flock.New(filepath.Join(dir, "ompbot.lock")), queued: make(chan struct{}, 1)}
+	s := &Store{dir: dir, lock: flock.New(filepath.Join(dir, "ompbot.lock")), queued: make(chan struct{}, 1)}
 	switch locked, err := s.lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("lock the data directory: %w", err)
@@ -116,4 +118,12 @@ func (s *Store) Close() error {
 		}
 	}
 	return errors.Join(append(errs, s.lock.Unlock())...)
+}
+
+// Restored is when the data was last put back from a backup, which leaves a file to say so. It may be zero.
+func (s *Store) Restored() (at time.Time) {
+	if info, err := os.Stat(filepath.Join(s.dir, "restored")); err == nil {
+		at = info.ModTime()
+	}
+	return at
 }

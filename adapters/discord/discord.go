@@ -154,16 +154,8 @@ func persist(ctx context.Context, patience time.Duration, attempt func() error) 
 			return err
 		}
 		wait := max(retry.After, waits.NextBackOff())
-		if patience > 0 && time.Since(start)+wait > patience || sleep(ctx, wait) != nil {
+		if patience > 0 && time.Since(start)+wait > patience || !core.Sleep(ctx, wait) {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

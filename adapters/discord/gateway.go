@@ -99,7 +99,7 @@ func (g *gateway) run(ctx context.Context) error {
 		}
 		g.setOffline(fmt.Errorf("reconnecting to Discord: %w", err))
 		g.log.Info("reconnecting to Discord", "cause", err, "in", wait.Round(time.Millisecond))
-		if err := sleep(ctx, wait); err != nil {
+		if err := core.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}
@@ -273,7 +273,7 @@ func (g *gateway) dispatch(ctx context.Context, s *socket, f frame) error {
 
 // beat ends when a heartbeat has had no answer by the time of the next.
 func (g *gateway) beat(ctx context.Context, s *socket, interval time.Duration) error {
-	for wait := interval / 2; sleep(ctx, wait) == nil; wait = interval {
+	for wait := interval / 2; core.Sleep(ctx, wait); wait = interval {
 		if s.unanswered.Swap(true) {
 			return errSilent
 		}

@@ -47,8 +47,9 @@ type channel struct {
 
 func (c channel) isDirect() bool { return c.Type == discordgo.ChannelTypeDM }
 
+// isThread is false for a private thread. That is a conversation of its own, since its channel's members may not see it.
 func (c channel) isThread() bool {
-	return c.Type >= discordgo.ChannelTypeGuildNewsThread && c.Type <= discordgo.ChannelTypeGuildPrivateThread
+	return c.Type == discordgo.ChannelTypeGuildNewsThread || c.Type == discordgo.ChannelTypeGuildPublicThread
 }
 
 // isForum is true of channels that hold threads and no messages.

@@ -113,13 +113,3 @@ func (s Server) Check(ctx context.Context, runner string) error {
 	}
 	return nil
 }
-
-// pause reports whether ctx is still live after a while.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

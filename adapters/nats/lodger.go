@@ -103,7 +103,7 @@ func (l *lodger) publish(event core.Event) {
 		if r.stopping.Err() != nil && time.Since(since) > silence {
 			r.giveUp() // the bot will find the worker gone
 		}
-		pause(r.life, beat/4)
+		core.Sleep(r.life, beat/4)
 	}
 }
 

@@ -146,7 +146,7 @@ func (r *runner) called(msg *nats.Msg) {
 		return
 	}
 	r.calls.Go(func() {
-		for pause(ctx, beat) {
+		for core.Sleep(ctx, beat) {
 			_ = msg.Respond(nil)
 		}
 	})

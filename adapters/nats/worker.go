@@ -40,7 +40,7 @@ func (p *peer) follow(h handle, heard uint64) *worker {
 	ctx, stop := context.WithCancel(p.fleet.life)
 	incoming := make(chan core.Numbered)
 	p.fleet.running.Go(func() {
-		for w.read(ctx, incoming) != nil && pause(ctx, beat) { //nolint:revive // it reads again from where it was
+		for w.read(ctx, incoming) != nil && core.Sleep(ctx, beat) { //nolint:revive // it reads again from where it was
 		}
 	})
 	p.fleet.running.Go(func() {
@@ -134,7 +134,7 @@ func (w *worker) finish() {
 	}
 	p.fleet.mu.Unlock()
 	close(w.events)
-	if pause(p.fleet.life, time.Minute) { // by when the session has stored the end
+	if core.Sleep(p.fleet.life, time.Minute) { // by when the session has stored the end
 		p.forget(p.fleet.life, w.handle)
 	}
 }
@@ -246,7 +246,7 @@ func (w *worker) Close() {
 			f.mu.Unlock()
 			w.peer.doubt()
 		}
-		if err != nil || pause(f.life, 2*silence) { // its runner may die before it has reported the exit
+		if err != nil || core.Sleep(f.life, 2*silence) { // its runner may die before it has reported the exit
 			w.tell(core.Exited{Exit: core.Exit{Code: -1}})
 		}
 	})

@@ -109,7 +109,7 @@ func (in *intake) lookUp(ctx context.Context, who author) (core.Person, error) {
 		person, err := in.adapter.people.find(attempt, in.self, who)
 		cancel()
 		wait, mayPass := retryWait(err, failures)
-		if mayPass && failures+1 < lookupAttempts && wait <= lookupTimeout && pause(ctx, wait) {
+		if mayPass && failures+1 < lookupAttempts && wait <= lookupTimeout && core.Sleep(ctx, wait) {
 			continue
 		}
 		if !person.Outsider && in.adapter.listed(person.ID) {
@@ -157,7 +157,7 @@ func (in *intake) catchUp(ctx context.Context, connected <-chan struct{}) {
 			for failures := 0; ctx.Err() == nil; failures++ {
 				err := in.replay(ctx, watch, pace)
 				if wait, mayPass := retryWait(err, failures); mayPass && failures+1 < catchUpAttempts {
-					pause(ctx, wait)
+					core.Sleep(ctx, wait)
 					continue
 				}
 				if err != nil {

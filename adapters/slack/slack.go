@@ -158,13 +158,3 @@ func (a *Adapter) identify(ctx context.Context) (*identity, error) {
 
 // listed reports whether the access lists name this very id.
 func (a *Adapter) listed(id core.UserID) bool { return slices.Contains(a.options.Groups, id) }
-
-// pause waits, and reports false if the context ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

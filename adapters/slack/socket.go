@@ -103,7 +103,7 @@ func (a *Adapter) backOff(ctx context.Context, cause error, failures int) (again
 	}
 	a.setDown(cause)
 	a.log.Warn("could not connect", "error", cause, "retry_in", wait)
-	return pause(ctx, wait), nil
+	return core.Sleep(ctx, wait), nil
 }
 
 // paced slows the library's redialling, which has no pause of its own after a success.

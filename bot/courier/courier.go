@@ -149,7 +149,7 @@ func (c *Courier) Run(ctx context.Context) error {
 
 // Flush waits until everything is sent and every card is up to date, or ctx ends.
 func (c *Courier) Flush(ctx context.Context) {
-	for answer := make(chan bool, 1); sleep(ctx, 10*time.Millisecond); {
+	for answer := make(chan bool, 1); core.Sleep(ctx, 10*time.Millisecond); {
 		select {
 		case c.idle <- answer:
 			if <-answer {
@@ -275,14 +275,4 @@ func (c *Courier) View(ctx context.Context, in core.Conversation) view.View {
 
 func limiter(gap time.Duration, burst int) *rate.Limiter {
 	return rate.NewLimiter(rate.Every(gap), max(1, burst))
-}
-
-// sleep reports whether it slept the whole time.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

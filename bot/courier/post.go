@@ -76,7 +76,7 @@ func (c *Courier) drive(ctx context.Context, in core.Conversation, lane *lane) {
 		}
 		if err != nil && ctx.Err() == nil {
 			c.log.Error("deliver a letter", "conversation", in, "key", letter.Key, "error", err)
-			sleep(ctx, 5*time.Second)
+			core.Sleep(ctx, 5*time.Second)
 		}
 	}
 }
@@ -177,7 +177,7 @@ func (c *Courier) post(ctx context.Context, lane *lane, post *chat.Post) (core.M
 			pause = pauses.NextBackOff()
 			c.log.Warn("a post failed, and will be tried again", "conversation", post.Place.Conversation, "error", err)
 		}
-		if !sleep(ctx, pause) {
+		if !core.Sleep(ctx, pause) {
 			return "", ctx.Err()
 		}
 	}
@@ -215,7 +215,7 @@ func (c *Courier) save(ctx context.Context, letter Letter, next ...core.News) er
 		if err != nil && !logged {
 			c.log.Error("store a letter's progress", "key", letter.Key, "error", err)
 		}
-		if err == nil || !sleep(ctx, time.Second) {
+		if err == nil || !core.Sleep(ctx, time.Second) {
 			return err
 		}
 	}

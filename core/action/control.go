@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ompbot/core"
+	"ompbot/core/access"
 	"ompbot/core/plan"
 )
 
@@ -26,6 +27,10 @@ func (d *Dispatcher) send(ctx context.Context, caller Caller, args sendArgs) (Re
 	target, err := d.Board.Session(ctx, args.ID)
 	if err != nil {
 		return nil, err
+	}
+	if target.Loosened && d.role(caller) < access.Admin {
+		return nil, core.Errorf(core.Forbidden,
+			"An admin loosened `%s` to the `%s` mode, so only admins can give it instructions. Start a session of your own.", args.ID, target.Mode())
 	}
 	mode := args.Mode
 	if mode == core.Steer && !d.Planner.Abilities(target.Snapshot).Steer {

@@ -133,8 +133,8 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 		}
 		launch.Mode = mode
 	}
-	if twoPeople := d.Policy.Required > 1 || d.Policy.ExcludeRequester; twoPeople && launch.Mode.Looser(request.Workspace.Mode) {
-		launch.Mode = request.Workspace.Mode // a resumed session's, from before that rule
+	if launch.Mode.Looser(request.Workspace.Mode) && d.mayLoosen(caller, request.Workspace) != nil {
+		launch.Mode = request.Workspace.Mode // it is being resumed by somebody who could not have chosen its mode
 	}
 	engine, err := d.Planner.Engine(request)
 	if err == nil && setting.Model != "" {

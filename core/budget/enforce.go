@@ -22,6 +22,10 @@ type Sessions interface {
 // Run acts on charges until ctx ends.
 func (k *Keeper) Run(ctx context.Context, sessions Sessions) error {
 	told := map[core.SessionID]notice{}
+	// A stop can be slow, and must not hold up the others.
+	var stops sync.WaitGroup
+	var stopping sync.Map
+	defer stops.Wait()
 	for {
 		select {
 		case <-k.charged:
@@ -46,16 +50,21 @@ func (k *Keeper) Run(ctx context.Context, sessions Sessions) error {
 			_, kept := affected[id]
 			return !kept && !slices.ContainsFunc(live, func(s core.Session) bool { return s.ID == id })
 		})
-		var stops sync.WaitGroup
 		for _, s := range affected {
-			if l, reached := k.reached(s); reached {
+			l, reached := k.reached(s)
+			if !reached {
+				continue
+			}
+			if _, already := stopping.LoadOrStore(s.ID, true); !already {
 				due := notice{l.key, l.cap}
 				tell := told[s.ID] != due
 				told[s.ID] = due
-				stops.Go(func() { k.stop(ctx, sessions, s, l, tell) })
+				stops.Go(func() {
+					defer stopping.Delete(s.ID)
+					k.stop(ctx, sessions, s, l, tell)
+				})
 			}
 		}
-		stops.Wait()
 	}
 }
 

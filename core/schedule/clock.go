@@ -163,11 +163,11 @@ func (c *Clock) fire(ctx context.Context, starter Starter, s core.Schedule) {
 	default:
 		c.count(ctx, s.ID, func(stored *core.Schedule) (failed bool, why string) {
 			stored.Next = s.Next
-			return true, err.Error()
+			return code != core.Busy, err.Error() // a budget or a queue frees itself
 		})
 	}
 	if stored, err := c.find(ctx, "", s.ID); err == nil && stored.Next == due {
-		pause(ctx) // the platform is down or the disk is full, so it is still due
+		core.Sleep(ctx, glance) // the platform is down or the disk is full, so it is still due
 	}
 	c.mu.Lock()
 	delete(c.starting, s.ID)
@@ -217,13 +217,6 @@ func (c *Clock) count(ctx context.Context, id core.ScheduleID, outcome func(*cor
 	})
 	if core.CodeOf(err) == core.Internal && ctx.Err() == nil {
 		c.log.Error("count a scheduled run", "schedule", id, "error", err)
-		pause(ctx) // the next round counts it again
-	}
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-time.After(glance):
-	case <-ctx.Done():
+		core.Sleep(ctx, glance) // the next round counts it again
 	}
 }

@@ -127,6 +127,11 @@ func (s *Supervisor) Transcript(ctx context.Context, id core.SessionID, subagent
 // Decide stores a decision and then hands it to the worker, or holds it for a parked one.
 // It refuses with Conflict or NotRunning when the approval no longer waits.
 func (s *Supervisor) Decide(ctx context.Context, id core.SessionID, decision Decision) error {
+	if target, err := s.board.Session(ctx, id); err == nil && target.Status == core.Parked && decision.Approve {
+		if err := s.meter.Admit(target); err != nil {
+			return err
+		}
+	}
 	_, out := s.reach(ctx, id, decision)
 	if out.delivery == nil {
 		return out.err

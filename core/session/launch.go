@@ -38,10 +38,7 @@ func (r *runner) launch(ctx context.Context) {
 			r.log.Warn("a worker did not start", "session", session.ID, "error", out.err)
 		}
 		if !first && host.IsAway(out.err) {
-			select { // it is tried again, and the bot may not know yet that the runner is gone
-			case <-time.After(time.Second):
-			case <-ctx.Done():
-			}
+			core.Sleep(ctx, time.Second) // it is tried again, and the bot may not know yet that the runner is gone
 		}
 		r.ask(out)
 		if first && session.ResumedFrom != "" && (out.started.Worker != nil || out.started.Worktree != nil) {
