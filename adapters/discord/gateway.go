@@ -99,8 +99,8 @@ func (g *gateway) run(ctx context.Context) error {
 		}
 		g.setOffline(fmt.Errorf("reconnecting to Discord: %w", err))
 		g.log.Info("reconnecting to Discord", "cause", err, "in", wait.Round(time.Millisecond))
-		if err := core.Sleep(ctx, wait); err != nil {
-			return err
+		if !core.Sleep(ctx, wait) {
+			return ctx.Err()
 		}
 	}
 }
