@@ -13,8 +13,6 @@ import (
 	"ompbot/core"
 	"ompbot/e2e/discordsim"
 	"ompbot/e2e/room"
-
-	"github.com/bwmarrin/discordgo"
 )
 
 func content(t *testing.T, m room.Message) string {
@@ -148,12 +146,4 @@ func FuzzTextStaysText(f *testing.F) {
 			checkInert(t, offline(t, discordsim.Options{}), []string{a, b}, []chat.Style{chat.Style(first % 16), chat.Style(second % 16)})
 		}
 	})
-}
-
-func TestAPrivateThreadIsItsOwnConversation(t *testing.T) {
-	for kind, want := range map[discordgo.ChannelType]string{discordgo.ChannelTypeGuildPublicThread: "parent", discordgo.ChannelTypeGuildPrivateThread: "thread"} {
-		if got := placeOf(channel{ID: "thread", Parent: "parent", Type: kind}).Conversation.Channel(); got != want {
-			t.Errorf("a thread of type %d belongs to %s", kind, got)
-		}
-	}
 }

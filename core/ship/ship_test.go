@@ -191,7 +191,7 @@ func TestOnlyATurnsOwnChangesArePosted(t *testing.T) {
 	turns := map[core.SessionID]func(*core.Session){
 		"omp_own":     func(*core.Session) {},
 		"omp_shown":   func(s *core.Session) { s.Review.Shown = "v1" },
-		"omp_shared":  func(s *core.Session) { s.Isolated = false },
+		"omp_shared":  func(s *core.Session) { s.Isolated, s.TurnStartedAt = false, 4000 },
 		"omp_earlier": func(s *core.Session) { s.Isolated, s.TurnStartedAt = false, 6000 },
 	}
 	for id, edit := range turns {
