@@ -49,7 +49,14 @@ type editor struct {
 	wake      chan struct{}
 	running   bool
 	notBefore time.Time
+	// streak is how many decisions it has shown since it last showed anything else.
+	streak int
 }
+
+// maxStreak keeps a steady flow of decisions from holding an ended card at "running".
+const maxStreak = 3
+
+func (c *card) showsDecision() bool { return c.urgent && c.letter.Kind != core.CardNews }
 
 // keepUp makes a posted letter a live card.
 func (c *Courier) keepUp(ctx context.Context, letter Letter, shown *chat.Message) {
@@ -137,7 +144,7 @@ func (c *Courier) edit(ctx context.Context, e *editor) {
 		}
 		wait, letter := time.Until(due), next.letter
 		if wait <= 0 {
-			next.stale, next.editing = false, true
+			e.takeLocked(next)
 		}
 		c.mu.Unlock()
 		if wait <= 0 {
@@ -149,6 +156,13 @@ func (c *Courier) edit(ctx context.Context, e *editor) {
 		case <-e.wake:
 		case <-ctx.Done():
 		}
+	}
+}
+
+func (e *editor) takeLocked(next *card) {
+	next.stale, next.editing = false, true
+	if e.streak++; !next.showsDecision() {
+		e.streak = 0
 	}
 }
 
@@ -185,12 +199,14 @@ func (c *card) starved(now time.Time) bool {
 func (c *card) before(other *card, now time.Time) bool {
 	rank := func(c *card) int {
 		switch {
-		case c.urgent && c.letter.Kind != core.CardNews:
+		case c.showsDecision() && c.editor.streak < maxStreak:
 			return 0
+		case c.showsDecision():
+			return 2
 		case c.urgent || c.starved(now):
 			return 1
 		}
-		return 2
+		return 3
 	}
 	return cmp.Or(cmp.Compare(rank(c), rank(other)), c.editedAt.Compare(other.editedAt)) < 0
 }
