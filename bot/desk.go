@@ -34,6 +34,7 @@ type Store interface {
 	// Restored is when the data was last put back from a backup, or zero.
 	Restored() time.Time
 	Receipts
+	Drafts
 	// Unclaimed returns those of the keys that have not been claimed. ClaimAll claims them.
 	Unclaimed(ctx context.Context, keys []string) ([]string, error)
 	ClaimAll(ctx context.Context, keys []string) error
@@ -42,9 +43,6 @@ type Store interface {
 	Threads(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
 	// Channels lists the top levels of the conversations in which a session began after since.
 	Channels(ctx context.Context, platform core.Platform, since core.Time, limit int) ([]chat.Watch, error)
-	KeepDraft(ctx context.Context, token string, draft Draft) error
-	// TakeDraft returns a draft once, and after that NotFound.
-	TakeDraft(ctx context.Context, token string) (Draft, error)
 }
 
 // Desk is the chat.Inbox.

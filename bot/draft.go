@@ -27,6 +27,13 @@ type Draft struct {
 	Spoken     Spoken     `json:"spoken,omitzero"`
 }
 
+// Drafts keeps drafts until their button is pressed.
+type Drafts interface {
+	KeepDraft(ctx context.Context, token string, draft Draft) error
+	// TakeDraft returns a draft once, and after that NotFound.
+	TakeDraft(ctx context.Context, token string) (Draft, error)
+}
+
 // offer puts a button for each command under the refusal, and reports whether it could.
 // A draft holds neither attachments nor secrets, so a request with either gets none.
 func (x *exchange) offer(ctx context.Context, lines map[string]command.Line) bool {
