@@ -153,6 +153,7 @@ func deliveryFaults(t *testing.T, s rig.Session) {
 		mark := rig.Word()
 		slack.Fail(slacksim.Fault{Method: "chat.postMessage", Kind: kind, Containing: "true " + mark})
 		slack.Fail(slacksim.Fault{Method: "chat.postMessage", Kind: kind, Containing: "Through " + mark})
+		slack.Fail(slacksim.Fault{Method: slacksim.ResponseURL, Kind: kind, Containing: "true " + mark})
 		slack.Fail(slacksim.Fault{Method: "chat.update", Kind: kind, Containing: "true " + mark})
 		s.Reply("again")
 		s.Next().Use(scripted.Bash("true " + mark))

@@ -33,6 +33,15 @@ func (c *cache[K, V]) get(key K) (value V, ok bool) {
 	return value, false
 }
 
+// take is get, and forgets the value.
+func (c *cache[K, V]) take(key K) (V, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key]
+	delete(c.entries, key)
+	return e.value, time.Now().Before(e.expires)
+}
+
 // put makes room by dropping what has expired, and then anything.
 func (c *cache[K, V]) put(key K, value V) {
 	c.mu.Lock()

@@ -139,6 +139,7 @@ func (a *Adapter) readClick(payload []byte) (*arrival, error) {
 	if _, question, asks := strings.Cut(click.Actions[0].ID, askMark); asks {
 		return &arrival{ask: func(ctx context.Context) { a.ask(ctx, click.Trigger, question, pressed{click.Actions[0].Value, place}) }}, nil
 	}
+	a.clicks.put(messageKey{place.Conversation, core.MessageID(in.TS)}, core.NewSecret(click.ReplyURL))
 	return &arrival{
 		request: chat.Request{
 			Key: "click:" + click.Trigger, Place: place, Direct: isDirect(in.Channel),

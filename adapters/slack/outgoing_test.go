@@ -252,3 +252,31 @@ func TestLimitsStayUnderSlacks(t *testing.T) {
 		}
 	}
 }
+
+func TestTheEditAfterAClickIsFree(t *testing.T) {
+	r := newRig(t, slacksim.Options{})
+	r.start()
+	asking := saying("May I?", chat.Button{Label: "Yes", Value: "yes"})
+	posted := r.post(c1, asking)
+	id := core.MessageID(posted.ID)
+	edit := func(message chat.Message, free bool, updates int) {
+		t.Helper()
+		same(t, "free", r.EditIsFree(c1.Conversation, id), free)
+		if err := r.Edit(t.Context(), c1, id, message); err != nil {
+			t.Fatal(err)
+		}
+		same(t, "shown", [3]string{r.last().ID, r.last().Text, r.last().OnlyFor}, [3]string{posted.ID, message.Summary, ""})
+		same(t, "calls of chat.update", r.sim.Calls("chat.update"), updates)
+	}
+	r.sim.Click(t, "U1", posted, "Yes")
+	r.next()
+	same(t, "free in another conversation", r.EditIsFree("slack:C2", id), false)
+	edit(saying("Approved"), true, 0)
+	edit(saying("Done"), false, 1)
+
+	r.sim.Click(t, "U1", posted, "Yes")
+	r.next()
+	r.sim.Fail(slacksim.Fault{Method: slacksim.ResponseURL, Kind: slacksim.EmptyReply})
+	wantRetry(t, r.Edit(t.Context(), c1, id, saying("Again")))
+	edit(saying("Again"), false, 2)
+}

@@ -42,14 +42,6 @@ func (a *Adapter) Post(ctx context.Context, post chat.Post) (core.MessageID, err
 	return core.MessageID(ts), a.confirm(ts, err)
 }
 
-// Edit replaces a message.
-func (a *Adapter) Edit(ctx context.Context, place core.Place, id core.MessageID, message chat.Message) error {
-	r := a.renderer()
-	r.editing = true
-	_, ts, _, err := a.api.UpdateMessageContext(ctx, place.Conversation.Channel(), string(id), r.options(message))
-	return a.confirm(ts, err)
-}
-
 // confirm is explain for a call that must return an id.
 func (a *Adapter) confirm(id string, err error) error {
 	if err == nil && id == "" {

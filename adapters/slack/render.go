@@ -72,6 +72,14 @@ func (r renderer) options(message chat.Message) slack.MsgOption {
 		slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl())
 }
 
+// reply is options for a reply address.
+func (r renderer) reply(message chat.Message) *slack.WebhookMessage {
+	return &slack.WebhookMessage{
+		Text: fallback(message), Blocks: &slack.Blocks{BlockSet: r.blocks(message)},
+		Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
+	}
+}
+
 // fallback is the line that a notification shows.
 func fallback(message chat.Message) string { return escape(summary(message)) }
 

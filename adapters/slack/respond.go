@@ -30,11 +30,9 @@ func (r responder) Whisper(ctx context.Context, message chat.Message) error {
 	}
 	a := r.adapter
 	if r.replyURL.IsSet() {
-		err := slack.PostWebhookCustomHTTPContext(ctx, r.replyURL.Reveal(), a.http, &slack.WebhookMessage{
-			ResponseType: slack.ResponseTypeEphemeral, ReplaceOriginal: false, ThreadTimestamp: string(r.place.Thread),
-			Text: fallback(message), Blocks: &slack.Blocks{BlockSet: a.renderer().blocks(message)},
-			Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
-		})
+		reply := a.renderer().reply(message)
+		reply.ResponseType, reply.ThreadTimestamp = slack.ResponseTypeEphemeral, string(r.place.Thread)
+		err := slack.PostWebhookCustomHTTPContext(ctx, r.replyURL.Reveal(), a.http, reply)
 		// An address that has expired leaves the other way.
 		if err == nil || passing(err) != nil {
 			return a.explain(err)

@@ -54,6 +54,8 @@ type Adapter struct {
 	people    *directory
 	// uploads holds, by post key, the files whose sharing was asked for but not confirmed.
 	uploads *cache[string, string]
+	// clicks holds the reply address of each message that was clicked and not edited since.
+	clicks *cache[messageKey, core.Secret]
 
 	self atomic.Pointer[identity]
 	// down is why there is no live socket, or nil.
@@ -75,6 +77,7 @@ func New(options Options) *Adapter {
 		log:     cmp.Or(options.Log, slog.Default()).With("platform", Platform),
 		http:    &http.Client{Transport: transport, Timeout: callTimeout},
 		uploads: newCache[string, string](256, time.Hour),
+		clicks:  newCache[messageKey, core.Secret](256, time.Minute),
 	}
 	a.api = a.client(a.http)
 	a.transfers = a.client(&http.Client{Transport: transport, Timeout: transferTimeout})

@@ -31,6 +31,12 @@ type Chat interface {
 	Permalink(ctx context.Context, thread core.Place) (string, error)
 }
 
+// FreeEdits is a Chat on which some edits do not count against its Limits.
+type FreeEdits interface {
+	// EditIsFree reports whether the next Edit of a message is one of them. It does no I/O.
+	EditIsFree(in core.Conversation, id core.MessageID) bool
+}
+
 // MaxRemarks is how far back a thread is read.
 const MaxRemarks = 200
 

@@ -159,6 +159,11 @@ func (c *Courier) edit(ctx context.Context, e *editor) {
 	}
 }
 
+func (e *editor) isFree(letter Letter) bool {
+	platform, has := e.chat.(chat.FreeEdits)
+	return has && platform.EditIsFree(letter.Place.Conversation, letter.Message)
+}
+
 func (e *editor) takeLocked(next *card) {
 	next.stale, next.editing = false, true
 	if e.streak++; !next.showsDecision() {
@@ -171,6 +176,8 @@ func (e *editor) nextLocked(now time.Time) (best *card, bestDue time.Time) {
 	for live := range e.cards {
 		due, tokens := live.editedAt.Add(cardGap), min(2, e.edits.Burst())
 		switch {
+		case live.stale && live.urgent && e.isFree(live.letter):
+			due, tokens = now, 0
 		case live.stale && (live.urgent || live.starved(now)):
 			due, tokens = now, 1
 		case live.stale:
@@ -219,7 +226,9 @@ func (c *Courier) refresh(ctx context.Context, live *card, letter Letter) {
 	}
 	var edited *chat.Message
 	if n := len(page.parts); err == nil && n > 0 && !reflect.DeepEqual(live.shown, &page.parts[n-1]) {
-		live.editor.edits.Allow()
+		if !live.editor.isFree(letter) {
+			live.editor.edits.Allow()
+		}
 		edited = &page.parts[n-1]
 		err = live.editor.chat.Edit(ctx, page.place, letter.Message, *edited)
 	}

@@ -218,18 +218,20 @@ func (s *Sim) show(m room.Message, channel, thread, id string) {
 }
 
 func (s *Sim) update(form url.Values) object {
-	channel := form.Get("channel")
+	return s.replace(form.Get("channel"), form.Get("ts"), contentOf(form))
+}
+
+func (s *Sim) replace(channel, ts string, edit content) object {
 	if refusal := s.refuse(channel, ""); refusal != nil {
 		return refusal
 	}
-	m := s.channel(channel).find(form.Get("ts"))
+	m := s.channel(channel).find(ts)
 	if m == nil {
 		return failure("message_not_found")
 	}
 	if m.User != BotUser {
 		return failure("cant_update_message")
 	}
-	edit := contentOf(form)
 	// An edit has no arguments for previews, and parses like a person's client by default.
 	edit.UnfurlLinks, edit.UnfurlMedia, edit.Parse = nil, nil, cmp.Or(edit.Parse, "full")
 	shown, refusal := s.view(edit)
@@ -269,14 +271,15 @@ func (s *Sim) whisper(private content, user, channel, thread string) object {
 // replyURL is the response_url of a command or a click.
 type replyURL struct {
 	user, channel string
-	click         bool
-	uses          int
-	expires       time.Time
+	// clicked is the message whose button was pressed.
+	clicked string
+	uses    int
+	expires time.Time
 }
 
-func (s *Sim) newReplyURL(user, channel string, click bool) string {
+func (s *Sim) newReplyURL(user, channel, clicked string) string {
 	id := s.newID("secret")
-	s.replyURLs[id] = &replyURL{user: user, channel: channel, click: click, expires: time.Now().Add(30 * time.Minute)}
+	s.replyURLs[id] = &replyURL{user: user, channel: channel, clicked: clicked, expires: time.Now().Add(30 * time.Minute)}
 	return s.server.URL + "/reply/" + id
 }
 
@@ -307,13 +310,15 @@ func (s *Sim) reply(to *replyURL, body []byte) object {
 		return failure("expired_url")
 	case to.uses == 5:
 		return s.violation("used_url", "a response_url was used a sixth time")
-	case to.click && (reply.Replace == nil || *reply.Replace):
+	case to.clicked != "" && (reply.Replace == nil || *reply.Replace && (reply.Type != "" || reply.Thread != "")):
 		return s.violation("replaced_original", "a reply to a click overwrote the clicked message")
 	case reply.Type == "in_channel":
 		return s.violation("in_channel", "a reply to one person was shown to the channel")
 	}
 	to.uses++
-	reply.raw = string(body)
+	if reply.raw = string(body); to.clicked != "" && *reply.Replace {
+		return s.replace(to.channel, to.clicked, reply.content)
+	}
 	return s.whisper(reply.content, to.user, to.channel, reply.Thread)
 }
 

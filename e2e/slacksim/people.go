@@ -27,7 +27,7 @@ func (s *Sim) Type(t testing.TB, user, channel, text string) {
 	s.send(Envelope{"slash_commands", encode(object{
 		"command": "/omp", "text": typed(text), "team_id": homeTeam, "channel_id": channel,
 		"user_id": user, "user_name": strings.ToLower(user), "is_enterprise_install": "false",
-		"trigger_id": s.newID("trigger"), "response_url": s.newReplyURL(user, channel, false),
+		"trigger_id": s.newID("trigger"), "response_url": s.newReplyURL(user, channel, ""),
 	})})
 }
 
@@ -51,7 +51,7 @@ func (s *Sim) press(t testing.TB, user string, m room.Message, label string) (tr
 	payload := object{
 		"type": "block_actions", "team": object{"id": homeTeam}, "channel": object{"id": m.Channel}, "container": container,
 		"user":       object{"id": user, "username": strings.ToLower(user), "team_id": s.teamOf(user)},
-		"trigger_id": trigger, "response_url": s.newReplyURL(user, m.Channel, true),
+		"trigger_id": trigger, "response_url": s.newReplyURL(user, m.Channel, m.ID),
 		"actions": []object{{"type": "button", "block_id": "b", "action_id": s.actionIDs[value], "value": value, "action_ts": s.newTS()}},
 	}
 	thread := m.Thread
