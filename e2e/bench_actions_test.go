@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"ompbot/core/action"
+	"ompbot/e2e/githubsim"
 	"ompbot/e2e/rig"
 	"ompbot/e2e/room"
 )
@@ -39,46 +42,69 @@ func mcpWay(p program) way {
 		args := map[string]string{"action": command.Action}
 		maps.Copy(args, command.Options)
 		encoded, _ := json.Marshal(args)
+		if tasks := args["tasks"]; tasks != "" {
+			encoded = fmt.Appendf(nil, `{"action": "start_many", "tasks": [{"prompt": %q}]}`, tasks)
+		}
 		return p.call("", "omp", "%s", encoded).Raw, time.Now()
 	}
 }
 
 func ctlWay(term terminal) way {
 	return func(_ string, command room.Command) (string, time.Time) {
-		return term.run(0, "", strings.Fields("--conversation slack:CCTL "+command.String())...), time.Now()
+		words := strings.Fields(command.String())
+		if tasks := command.Options["tasks"]; tasks != "" {
+			words = []string{command.Action, tasks}
+		}
+		return term.run(0, "", append([]string{"--conversation", "slack:CCTL"}, words...)...), time.Now()
 	}
 }
 
 // benchActions takes a stand-in's session through its life by each way in, beside other live sessions.
 func benchActions(t *testing.T) {
-	results := map[string][]string{}
-	for _, size := range []int{1, 10} {
+	var results [2]map[string][]samples
+	for i, size := range []int{1, 10} {
+		results[i] = map[string][]samples{}
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
-			options := everywhere
-			options.StandIn, options.App, options.Limits, options.Config = true, "isolate: false", "workers: 200", mcpClients
-			bot := rig.Start(t, options)
-			ways := []way{
-				chatWay(bot.Channel(t, "slack")), chatWay(bot.Channel(t, "discord")), chatWay(bot.Channel(t, "web")),
-				mcpWay(connectMCP(t, bot, leadToken, "")), ctlWay(terminal{t: t, bot: bot}),
+			bot := startShipping(t)
+			admin := func(platform string) way {
+				c := bot.Channel(t, platform)
+				return chatWay(c.By(c.Admin))
 			}
+			term := terminal{t: t, bot: bot}
+			ways := []way{admin("slack"), admin("discord"), admin("web"), mcpWay(connectMCP(t, bot, leadToken, "")), ctlWay(term)}
 			for range 10 * size {
 				bot.Channel(t, "slack").Start()
 			}
-			times := map[string][]samples{}
-			for range 5 {
-				liveOnce(ways, strings.Join(strings.Fields(prose(300*size)), " "), times)
-			}
-			for action, byWay := range times {
-				results[action] = append(results[action], medians(byWay))
+			for range 3 {
+				liveOnce(term, ways, strings.Join(strings.Fields(prose(300*size)), " "), results[i])
 			}
 		})
 	}
-	for _, step := range life {
-		report(fmt.Sprintf("`%s`: Slack, Discord, web, MCP, ctl", step.action), "", "%s ms", strings.Join(results[step.action], " ms; ten times larger: "))
+	for _, name := range action.Names() {
+		if small := results[0][name]; small != nil {
+			report(fmt.Sprintf("`%s`: Slack, Discord, web, MCP, ctl", name), "", "%s ms; ten times larger: %s ms", medians(small), medians(results[1][name]))
+		} else {
+			report("`"+name+"`", "", "not timed")
+		}
 	}
 }
 
-// life is a session's. An answer's id becomes the ID of the steps after it.
+func startShipping(t *testing.T) *rig.Bot {
+	options := everywhere
+	options.StandIn, options.Limits = true, "workers: 400"
+	bot := rig.Prepare(t, options)
+	rig.WriteFile(t, filepath.Join(bot.Repo, ".gitignore"), "ran.log\n")
+	rig.Git(t, bot.Repo, "add", ".")
+	rig.Git(t, bot.Repo, "commit", "-qm", "Ignore the log")
+	hub := githubsim.New(t, bot.Repo)
+	options.App = fmt.Sprintf(`isolate: true, remote: %q, check: "true"`, hub.Remote)
+	options.Config = fmt.Sprintf("%s\ngithub: {token: %s, api_url: %q}", mcpClients, githubsim.Token, hub.APIURL)
+	bot.Configure(options)
+	bot.Run()
+	return bot
+}
+
+// life is a session's. SESSION, SCHEDULE and REQUEST stand for the ids of those that it made last.
 var life = []struct {
 	action, want string
 	options      map[string]string
@@ -86,50 +112,80 @@ var life = []struct {
 	posts bool
 }{
 	{"start", "WORD", map[string]string{"prompt": "WORD TEXT"}, true},
-	{"status", "WORD", map[string]string{"id": "ID"}, false},
+	{"wait", "WORD", map[string]string{"id": "SESSION"}, true},
+	{"status", "WORD", map[string]string{"id": "SESSION"}, false},
 	{"list", " live, ", nil, false},
-	{"output", "Echo", map[string]string{"id": "ID"}, false},
-	{"send", "WORDagain", map[string]string{"id": "ID", "message": "WORDagain TEXT work"}, true},
-	{"configure", "uses", map[string]string{"id": "ID", "thinking": "high"}, false},
-	{"subagent", "The last 0", map[string]string{"id": "ID", "subagent_id": "Scout"}, false},
-	{"cancel", "Stopped", map[string]string{"id": "ID"}, true},
-	{"close", "Closed", map[string]string{"id": "ID"}, false},
+	{"output", "Echo", map[string]string{"id": "SESSION"}, false},
+	{"configure", "uses", map[string]string{"id": "SESSION", "thinking": "high"}, false},
+	{"subagent", "The last 0", map[string]string{"id": "SESSION", "subagent_id": "Scout"}, false},
+	{"send", "WORDfirst", map[string]string{"id": "SESSION", "message": "WORDfirst TEXT run it"}, true},
+	{"approvals list", "apr_", nil, false},
+	{"approvals deny", "Denied", map[string]string{"id": "REQUEST"}, true},
+	{"send", "WORDsecond", map[string]string{"id": "SESSION", "message": "WORDsecond TEXT run it"}, true},
+	{"approvals approve", "Approved", map[string]string{"id": "REQUEST"}, true},
+	{"diff", "WORD.txt", map[string]string{"id": "SESSION"}, true},
+	{"check", "passed", map[string]string{"id": "SESSION"}, true},
+	{"pr", "opened a draft", map[string]string{"id": "SESSION"}, true},
+	{"merge", "Merged into", map[string]string{"id": "SESSION"}, true},
+	{"send", "WORDthird", map[string]string{"id": "SESSION", "message": "WORDthird TEXT work"}, true},
+	{"cancel", "Stopped", map[string]string{"id": "SESSION"}, true},
+	{"close", "Closed", map[string]string{"id": "SESSION"}, false},
+	{"discover", "stored session", nil, false},
+	{"resume", "WORD", map[string]string{"omp_session_id": "SESSION"}, true},
+	{"start_many", "WORDmany", map[string]string{"tasks": "WORDmany TEXT"}, true},
+	{"agent", "WORDagent", map[string]string{"subagent_type": "explore", "prompt": "WORDagent TEXT"}, true},
 	{"models", "cheapest", nil, false},
-	{"discover", "stored sessions", nil, false},
-	{"approvals list", "Nothing is waiting", nil, false},
+	{"approvals rules", "ask", nil, false},
+	{"approvals audit", "approve", nil, false},
 	{"cost", "By day", nil, false},
 	{"digest now", "Digest", nil, true},
-	{"schedule add", "Scheduled as", map[string]string{"when": "daily 6am", "prompt": "TEXT"}, false},
+	{"digest add", "Scheduled as", map[string]string{"when": "daily 9am"}, false},
+	{"digest list", "1 scheduled", nil, false},
+	{"digest remove", "Removed", map[string]string{"id": "SCHEDULE"}, false},
+	{"schedule add", "Scheduled as", map[string]string{"when": "daily 6am", "prompt": "WORDdaily TEXT"}, false},
 	{"schedule list", "1 scheduled", nil, false},
-	{"schedule remove", "Removed", map[string]string{"id": "ID"}, false},
+	{"schedule run", "WORDdaily", map[string]string{"id": "SCHEDULE"}, true},
+	{"schedule remove", "Removed", map[string]string{"id": "SCHEDULE"}, false},
 	{"help", "start_many", nil, false},
 }
 
-var anID = regexp.MustCompile(`(omp|sch)_[a-z0-9]{8}`)
+var sessionID = regexp.MustCompile(`omp_[a-z0-9]{8}`)
 
-func liveOnce(ways []way, text string, times map[string][]samples) {
-	word, ids := rig.Word(), make([]string, len(ways))
+func liveOnce(term terminal, ways []way, text string, times map[string][]samples) {
+	words, sessions, schedules := make([]string, len(ways)), make([]string, len(ways)), make([]string, len(ways))
 	for _, step := range life {
 		if times[step.action] == nil {
 			times[step.action] = make([]samples, len(ways))
 		}
 		if step.posts {
-			time.Sleep(1500 * time.Millisecond)
+			time.Sleep(postingPace)
 		}
 		for i, do := range ways {
-			fill := strings.NewReplacer("WORD", word, "TEXT", text, "ID", ids[i]).Replace
+			request := ""
+			switch {
+			case step.action == "start":
+				words[i] = rig.Word()
+			case step.action == "approvals deny":
+				rig.WriteFile(term.t, filepath.Join(term.bot.DataDir, "worktrees", sessions[i], words[i]+".txt"), text)
+				fallthrough
+			case step.options["id"] == "REQUEST":
+				request = term.json(0, "session.pendingApprovals.0.id", "status", sessions[i])
+			}
+			fill := strings.NewReplacer("WORD", words[i], "TEXT", text, "SESSION", sessions[i], "SCHEDULE", schedules[i], "REQUEST", request).Replace
 			command := room.Command{Action: step.action, Options: map[string]string{}}
 			for name, value := range step.options {
 				command.Options[name] = fill(value)
 			}
-			time.Sleep(30 * time.Millisecond)
+			time.Sleep(100 * time.Millisecond)
 			began := time.Now()
 			answer, at := do(fill(step.want), command)
 			if !at.IsZero() {
 				times[step.action][i].add(began, at)
 			}
-			if step.options["prompt"] != "" {
-				ids[i] = anID.FindString(answer)
+			if step.action == "start" {
+				sessions[i] = sessionID.FindString(answer)
+			} else if step.options["when"] != "" {
+				schedules[i] = scheduleID.FindString(answer)
 			}
 		}
 	}

@@ -36,11 +36,13 @@ func benchAgents(t *testing.T) {
 			word, alone := rig.Word(), startBare(t, bot)
 			alone.prompt(word)
 			asked := bot.Model.Next(t, word)
+			settle()
 			timed(&floor, func() time.Time { asked.Say("Found."); return alone.await("agent_end").at })
 			alone.stop()
 
 			s := askAgent(bot.Channel(t, "slack"), "explore")
 			asked = s.Next()
+			settle()
 			timed(&chat, func() time.Time { asked.Say("Found."); return s.Posted("Found.").At })
 			s.CardShows("Done")
 
@@ -52,6 +54,7 @@ func benchAgents(t *testing.T) {
 				answered <- time.Now()
 			}()
 			asked = bot.Model.Next(t, word)
+			settle()
 			timed(&program, func() time.Time { asked.Say("Found."); return <-answered })
 			settle()
 		}

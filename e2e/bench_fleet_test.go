@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"ompbot/e2e/rig"
 	"ompbot/e2e/slacksim"
@@ -20,7 +21,8 @@ func benchRemote(t *testing.T) {
 	there.Next().Say("Ready.")
 	for _, size := range []int{100, 1000} {
 		var near, far steps
-		for range 31 {
+		for pace, round := time.Tick(postingPace), 0; round < 21; round++ {
+			<-pace
 			botTurn(here, prose(size), &near)
 			botTurn(there, prose(size), &far)
 		}

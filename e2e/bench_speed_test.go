@@ -69,6 +69,9 @@ func benchStarts(t *testing.T) {
 // steps holds the times of: reply to model request, tool call to buttons, click to model request, last token to result.
 type steps [4]samples
 
+// A round of steps makes two posts, and the bot keeps to one every 1.1 s on Slack. Faster rounds would time that.
+const postingPace = 2400 * time.Millisecond
+
 // benchSteps takes turns between bare omp and each platform, so that all meet the same noise.
 func benchSteps(t *testing.T) {
 	options := everywhere
@@ -83,8 +86,7 @@ func benchSteps(t *testing.T) {
 			times[platform], sessions[platform] = new(steps), bot.Channel(t, platform).Start()
 			sessions[platform].Next().Say("Ready.")
 		}
-		// A round makes two posts, and the bot keeps to one every 1.1 s on Slack. Faster rounds would time that.
-		for pace, round := time.Tick(2400*time.Millisecond), 0; round < 21; round++ {
+		for pace, round := time.Tick(postingPace), 0; round < 21; round++ {
 			<-pace
 			text := prose(size)
 			bareTurn(t, bot, alone, word, text, &floor)
