@@ -15,17 +15,15 @@ import (
 	"ompbot/core"
 )
 
-var _ chat.FreeEdits = (*Adapter)(nil)
-
 // messageKey names a message. Its id is unique only in its conversation.
 type messageKey struct {
 	in core.Conversation
 	id core.MessageID
 }
 
-// EditIsFree holds for the first edit after a click. That goes to the click's own reply
+// editIsFree holds for the first edit after a click. That goes to the click's own reply
 // address, and leaves the workspace's 50 edits a minute to the cards.
-func (a *Adapter) EditIsFree(in core.Conversation, id core.MessageID) bool {
+func (a *Adapter) editIsFree(in core.Conversation, id core.MessageID) bool {
 	_, clicked := a.clicks.get(messageKey{in, id})
 	return clicked
 }

@@ -261,7 +261,7 @@ func TestTheEditAfterAClickIsFree(t *testing.T) {
 	id := core.MessageID(posted.ID)
 	edit := func(message chat.Message, free bool, updates int) {
 		t.Helper()
-		same(t, "free", r.EditIsFree(c1.Conversation, id), free)
+		same(t, "free", r.Limits().FreeEdit(c1.Conversation, id), free)
 		if err := r.Edit(t.Context(), c1, id, message); err != nil {
 			t.Fatal(err)
 		}
@@ -270,7 +270,7 @@ func TestTheEditAfterAClickIsFree(t *testing.T) {
 	}
 	r.sim.Click(t, "U1", posted, "Yes")
 	r.next()
-	same(t, "free in another conversation", r.EditIsFree("slack:C2", id), false)
+	same(t, "free in another conversation", r.Limits().FreeEdit("slack:C2", id), false)
 	edit(saying("Approved"), true, 0)
 	edit(saying("Done"), false, 1)
 

@@ -100,7 +100,7 @@ func (a *Adapter) client(http doer) *slack.Client {
 func (a *Adapter) Limits() chat.Limits {
 	return chat.Limits{
 		PostGap: 1100 * time.Millisecond, PostBurst: 3,
-		EditGap: 1350 * time.Millisecond, EditBurst: 3, SharedEdits: true,
+		EditGap: 1350 * time.Millisecond, EditBurst: 3, SharedEdits: true, FreeEdit: a.editIsFree,
 		FileBytes: maxFileBytes,
 	}
 }

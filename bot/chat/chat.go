@@ -31,12 +31,6 @@ type Chat interface {
 	Permalink(ctx context.Context, thread core.Place) (string, error)
 }
 
-// FreeEdits is a Chat on which some edits do not count against its Limits.
-type FreeEdits interface {
-	// EditIsFree reports whether the next Edit of a message is one of them. It does no I/O.
-	EditIsFree(in core.Conversation, id core.MessageID) bool
-}
-
 // MaxRemarks is how far back a thread is read.
 const MaxRemarks = 200
 
@@ -68,6 +62,8 @@ type Limits struct {
 	// SharedEdits says that all conversations share one allowance of edits.
 	// Otherwise each has one for its top level, and one for its threads.
 	SharedEdits bool
+	// FreeEdit, if set, reports whether a message's next edit is outside the allowance. It does no I/O.
+	FreeEdit func(in core.Conversation, id core.MessageID) bool
 	// FileBytes is the size of the largest upload.
 	FileBytes int
 }

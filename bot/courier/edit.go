@@ -45,6 +45,7 @@ func (c *card) sessions() []core.SessionID {
 type editor struct {
 	chat      chat.Chat
 	edits     *rate.Limiter
+	free      func(core.Conversation, core.MessageID) bool
 	cards     map[*card]struct{}
 	wake      chan struct{}
 	running   bool
@@ -74,7 +75,10 @@ func (c *Courier) keepUp(ctx context.Context, letter Letter, shown *chat.Message
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.editors[in] == nil {
-		c.editors[in] = &editor{chat: platform, edits: limiter(limits.EditGap, limits.EditBurst), cards: map[*card]struct{}{}, wake: make(chan struct{}, 1)}
+		c.editors[in] = &editor{
+			chat: platform, edits: limiter(limits.EditGap, limits.EditBurst), free: limits.FreeEdit,
+			cards: map[*card]struct{}{}, wake: make(chan struct{}, 1),
+		}
 	}
 	live := &card{letter: letter, editor: c.editors[in], shown: shown, editedAt: time.Now(), pauses: newPauses()}
 	live.editor.cards[live] = struct{}{}
@@ -160,8 +164,7 @@ func (c *Courier) edit(ctx context.Context, e *editor) {
 }
 
 func (e *editor) isFree(letter Letter) bool {
-	platform, has := e.chat.(chat.FreeEdits)
-	return has && platform.EditIsFree(letter.Place.Conversation, letter.Message)
+	return e.free != nil && e.free(letter.Place.Conversation, letter.Message)
 }
 
 func (e *editor) takeLocked(next *card) {
