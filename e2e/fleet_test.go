@@ -163,11 +163,30 @@ func TestARunnerIsLost(t *testing.T) {
 	}
 }
 
+func TestNATSLosesItsStore(t *testing.T) {
+	t.Parallel()
+	server, bot, _, _ := startFleet(t, rig.Options{App: "isolate: false", StandIn: true})
+	s := startWith(bot.Channel(t, "slack"), "say %s")
+	s.Posted("Echo: say")
+	server.Signal(os.Kill)
+	server.Wait(t)
+	bot.Await(t, "lost the connection to NATS")
+	server.Wipe()
+	server.Run()
+	s.Reply("still there")
+	once(t, s, "Echo: still there")
+
+	// A store that is full takes no events, and the session can still be ended.
+	server.Fill()
+	s.Reply("unheard")
+	s.Ask("Closed", "close", "id", s.SessionID)
+}
+
 func TestTheServerConfinesRunners(t *testing.T) {
 	t.Parallel()
 	server := rig.StartNATS(t, nil)
 	refusals := make(chan error, 1)
-	east, err := nats.Connect("tls://"+server.Address, nats.UserInfo("east", rig.Password("east")), nats.RootCAs(server.CA),
+	east, err := nats.Connect("tls://"+server.Address, nats.UserInfo("east", rig.Password("east")), nats.RootCAs(server.CA), nats.CustomInboxPrefix("ompbot.east.inbox"),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err }))
 	if err != nil {
 		t.Fatal(err)
@@ -194,9 +213,16 @@ func TestTheServerConfinesRunners(t *testing.T) {
 		Protocol       int
 		Epoch, Version string
 	}{99, "new", "v99"})
-	_ = east.Publish("ompbot.east.status", future)
+	_ = east.PublishRequest("$JS.API.STREAM.INFO.OBJ_ompbot-east", "ompbot.forged.status", nil)
+	if _, err := east.Request("$JS.API.STREAM.INFO.OBJ_ompbot-east", nil, room.Patience); err != nil { // by when the first is answered
+		t.Fatal(err)
+	}
+	_ = east.PublishRequest("ompbot.east.status", "ompbot.east.status", future)
 	bot.Await(t, "speaks protocol 99, and the bot speaks")
-	bot.Launch(t, "ctl", "runners").Await(t, "east.*incompatible.*v99")
+	listing := bot.Launch(t, "ctl", "runners")
+	if listing.Wait(t); !regexp.MustCompile("east.*incompatible.*v99").MatchString(listing.Output()) || strings.Contains(listing.Output(), "forged") {
+		t.Errorf("the runners are:\n%s", listing.Output())
+	}
 
 	west := bot.AddRunner(server, "west", "")
 	text, _ := os.ReadFile(west.ConfigFile)

@@ -23,10 +23,11 @@ const promiseLife = 2 * time.Second
 // Fleet is the bot's side. It stands for all the runners as one session.Host, plan.Machines
 // and core.Reviews, and is safe for concurrent use.
 type Fleet struct {
-	link  *link
-	slots *host.Slots
-	log   *slog.Logger
-	born  time.Time
+	link     *link
+	slots    *host.Slots
+	sessions Sessions
+	log      *slog.Logger
+	born     time.Time
 	// life ends with Run, which waits for running.
 	life    context.Context
 	end     context.CancelFunc
@@ -36,13 +37,20 @@ type Fleet struct {
 	peers map[string]*peer
 	// changed is closed and replaced whenever a runner's state changes.
 	changed chan struct{}
+	// connected ends and is replaced whenever the connection is lost.
+	connected context.Context
+	hangUp    context.CancelFunc
 }
+
+// Sessions reads a session as it is stored.
+type Sessions func(context.Context, core.SessionID) (core.Session, error)
 
 // Dial connects as the bot. It keeps slots in step with the runners. Call Hold for every
 // session that has not ended before Run, which makes the runners let go of all others.
-func Dial(ctx context.Context, server Server, slots *host.Slots, log *slog.Logger) (*Fleet, error) {
-	f := &Fleet{slots: slots, log: log, born: time.Now(), peers: map[string]*peer{}, changed: make(chan struct{})}
+func Dial(ctx context.Context, server Server, slots *host.Slots, sessions Sessions, log *slog.Logger) (*Fleet, error) {
+	f := &Fleet{slots: slots, sessions: sessions, log: log, born: time.Now(), peers: map[string]*peer{}, changed: make(chan struct{})}
 	f.life, f.end = context.WithCancel(context.Background())
+	f.connected, f.hangUp = context.WithCancel(f.life)
 	var err error
 	if f.link, err = server.connect(botInbox, f.dropped, log); err != nil {
 		return nil, err
@@ -71,7 +79,8 @@ func (f *Fleet) Run(ctx context.Context) error {
 		select {
 		case msg := <-reports:
 			var s status
-			if err := decoding.Unmarshal(msg.Data, &s); err == nil || s.Protocol != Protocol {
+			// A runner can have the server answer to another's subject, but not with that as the reply subject too.
+			if err := decoding.Unmarshal(msg.Data, &s); msg.Reply == msg.Subject && (err == nil || s.Protocol != Protocol) {
 				f.peer(strings.Split(msg.Subject, ".")[1]).reported(s)
 			}
 		case <-ticks:
@@ -87,7 +96,19 @@ func (f *Fleet) Run(ctx context.Context) error {
 }
 
 // dropped makes calls wait until their runner, too, has connected again.
-func (f *Fleet) dropped() { f.each(func(p *peer) { p.greeted, p.doubts = "", p.doubts+1 }) }
+func (f *Fleet) dropped() {
+	f.each(func(p *peer) { p.greeted, p.doubts = "", p.doubts+1 })
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hangUp()
+	f.connected, f.hangUp = context.WithCancel(f.life)
+}
+
+func (f *Fleet) connection() context.Context {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.connected
+}
 
 func (f *Fleet) each(do func(*peer)) {
 	f.mu.Lock()

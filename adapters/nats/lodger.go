@@ -24,10 +24,15 @@ type lodger struct {
 	counts chan chan uint64
 	// done closes once the exit has been published.
 	done chan struct{}
+	// wanted ends when nobody will read its events any more.
+	wanted context.Context
+	mute   context.CancelFunc
 
 	// Only the goroutine uses these.
 	number uint64
 	turn   bool
+	// tools counts the calls that run or wait for approval.
+	tools int
 
 	mu   sync.Mutex
 	open map[core.RequestID]record
@@ -35,12 +40,14 @@ type lodger struct {
 
 func (r *runner) lodge(h handle, worker core.Worker) *lodger {
 	l := &lodger{Worker: worker, handle: h, runner: r, counts: make(chan chan uint64), done: make(chan struct{}), open: map[core.RequestID]record{}}
+	l.wanted, l.mute = context.WithCancel(r.life)
 	r.children.Go(l.run)
 	return l
 }
 
 func (l *lodger) run() {
 	defer close(l.done)
+	defer l.mute()
 	var overdue, unheeded <-chan time.Time
 	for stopping := l.runner.stopping.Done(); ; {
 		evict := false
@@ -58,17 +65,23 @@ func (l *lodger) run() {
 		case <-overdue:
 			evict = true
 		case <-unheeded:
-			evict, unheeded = len(l.unanswered()) > 0, nil
+			evict, unheeded = l.blocked(), nil
 		}
 		switch {
 		case overdue == nil:
 		case evict || !l.turn && len(l.Events()) == 0:
 			overdue, unheeded = nil, nil
 			l.evict()
-		case unheeded == nil && len(l.unanswered()) > 0:
+		case unheeded == nil && l.blocked():
 			unheeded = time.After(2 * beat) // a rule answers sooner; a person may not come at all
 		}
 	}
+}
+
+// blocked reports whether the worker does nothing but wait for decisions.
+func (l *lodger) blocked() bool {
+	waiting := len(l.unanswered())
+	return waiting > 0 && l.tools <= waiting
 }
 
 func (l *lodger) evict() {
@@ -88,8 +101,8 @@ func (l *lodger) publish(event core.Event) {
 	l.number++
 	out := recordOf(l.number, reduce(r.Redactor, event))
 	l.note(event, out)
-	for failed, since := false, time.Now(); r.life.Err() == nil; failed = true {
-		ctx, cancel := context.WithTimeout(r.life, silence)
+	for failed, since := false, time.Now(); l.wanted.Err() == nil; failed = true {
+		ctx, cancel := context.WithTimeout(l.wanted, silence)
 		msg, err := pack(ctx, r.link, r.Name, l.subject(r.Name), out)
 		if err == nil {
 			_, err = r.link.js.PublishMsg(ctx, msg, jetstream.WithMsgID(fmt.Sprint(l.Key, l.number)))
@@ -97,13 +110,13 @@ func (l *lodger) publish(event core.Event) {
 		if cancel(); err == nil {
 			return
 		}
-		if !failed {
+		if !failed && l.wanted.Err() == nil {
 			r.Log.Warn("a worker's events are held up", "session", l.Session, "error", err)
 		}
 		if r.stopping.Err() != nil && time.Since(since) > silence {
 			r.giveUp() // the bot will find the worker gone
 		}
-		core.Sleep(r.life, beat/4)
+		core.Sleep(l.wanted, beat/4)
 	}
 }
 
@@ -114,8 +127,12 @@ func (l *lodger) note(event core.Event, as record) {
 	case core.TurnStarted:
 		l.turn = true
 	case core.TurnEnded, core.Exited:
-		l.turn = false
+		l.turn, l.tools = false, 0
 		clear(l.open)
+	case core.ToolStarted:
+		l.tools++
+	case core.ToolEnded:
+		l.tools--
 	case core.Asked:
 		l.open[event.Request] = as
 	case core.Withdrawn:
@@ -137,7 +154,7 @@ func (l *lodger) answer(ctx context.Context, v verdict) (none, error) {
 	return none{}, l.Answer(ctx, v.Request, v.Approve)
 }
 
-// count returns the number of the last event that the worker has produced.
+// count returns the number of the last event that the worker has produced, or 0 while they are held up.
 func (l *lodger) count(ctx context.Context) uint64 {
 	count := make(chan uint64, 1)
 	select {
@@ -145,12 +162,15 @@ func (l *lodger) count(ctx context.Context) uint64 {
 		return <-count
 	case <-l.done:
 		return l.number
+	case <-time.After(beat):
 	case <-ctx.Done():
-		return 0
 	}
+	return 0
 }
 
+// end is for a worker that the bot has let go of.
 func (l *lodger) end() {
+	l.mute()
 	l.Close()
 	<-l.done
 }

@@ -130,7 +130,7 @@ func (r *runner) report(gone bool) {
 		s.Engines[name] = engine.Abilities()
 	}
 	data, _ := cbor.Marshal(s)
-	_ = r.link.conn.Publish(subject(r.Name, "status"), data) // the next beat makes up for it
+	_ = r.link.conn.PublishRequest(subject(r.Name, "status"), subject(r.Name, "status"), data) // the next beat makes up for it
 }
 
 // called answers each call in a goroutine of its own, with an empty message every beat until it is done.

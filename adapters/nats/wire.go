@@ -16,7 +16,7 @@ import (
 )
 
 // Protocol changes whenever a bot and a runner of different builds could misread each other.
-// Only the fields Protocol and Version of a status must never change.
+// Only a status's subjects, and its fields Protocol and Version, must never change.
 const Protocol = 1
 
 const (

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"ompbot/core"
+	"ompbot/core/host"
 )
 
 const eventBuffer = 64
@@ -40,7 +41,8 @@ func (p *peer) follow(h handle, heard uint64) *worker {
 	ctx, stop := context.WithCancel(p.fleet.life)
 	incoming := make(chan core.Numbered)
 	p.fleet.running.Go(func() {
-		for w.read(ctx, incoming) != nil && core.Sleep(ctx, beat) { //nolint:revive // it reads again from where it was
+		for again := true; again; again = core.Sleep(ctx, beat) {
+			_ = w.read(ctx, incoming)
 		}
 	})
 	p.fleet.running.Go(func() {
@@ -52,7 +54,12 @@ func (p *peer) follow(h handle, heard uint64) *worker {
 	return w
 }
 
+// read starts from the worker's first event, and lasts for one connection. A server that has lost
+// some of its store numbers messages anew, so to carry on from the old place would skip some.
 func (w *worker) read(ctx context.Context, incoming chan<- core.Numbered) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(w.peer.fleet.connection(), stop)()
 	l, runner := w.peer.fleet.link, w.peer.name
 	consumer, err := l.js.OrderedConsumer(ctx, stream, jetstream.OrderedConsumerConfig{FilterSubjects: []string{w.subject(runner)}, InactiveThreshold: 3 * silence})
 	if err != nil {
@@ -84,7 +91,7 @@ func (w *worker) read(ctx context.Context, incoming chan<- core.Numbered) error 
 		select {
 		case incoming <- core.Numbered{Number: r.Number, Event: event}:
 		case <-ctx.Done():
-			return nil
+			return ctx.Err()
 		}
 	}
 }
@@ -134,8 +141,12 @@ func (w *worker) finish() {
 	}
 	p.fleet.mu.Unlock()
 	close(w.events)
-	if core.Sleep(p.fleet.life, time.Minute) { // by when the session has stored the end
-		p.forget(p.fleet.life, w.handle)
+	for ctx := p.fleet.life; core.Sleep(ctx, time.Minute); {
+		// Until the end is stored, the next run of the bot needs the events.
+		if s, err := p.fleet.sessions(ctx, w.Session); err == nil && s.Link.Key != w.Key || core.CodeOf(err) == core.NotFound {
+			p.forget(ctx, w.handle)
+			return
+		}
 	}
 }
 
@@ -222,6 +233,9 @@ func (w *worker) Answer(ctx context.Context, request core.RequestID, approve boo
 
 func (w *worker) Cancel(ctx context.Context) error {
 	_, err := ask(ctx, w, opCancel, none{})
+	if host.IsAway(err) {
+		w.peer.doubt() // so that what it still asks is asked again
+	}
 	return err
 }
 

@@ -42,9 +42,9 @@ func natsServer(f *config.Fleet) nats.Server {
 	return nats.Server{URL: f.URL, Credentials: f.Credentials, CA: f.CA, Cert: f.Cert, Key: f.Key}
 }
 
-func dialFleet(ctx context.Context, cfg config.Config, log *slog.Logger) (site, error) {
+func dialFleet(ctx context.Context, cfg config.Config, sessions nats.Sessions, log *slog.Logger) (site, error) {
 	slots := host.NewSlots(0)
-	fleet, err := nats.Dial(ctx, natsServer(cfg.Fleet), slots, log)
+	fleet, err := nats.Dial(ctx, natsServer(cfg.Fleet), slots, sessions, log)
 	if err != nil {
 		return site{}, err
 	}

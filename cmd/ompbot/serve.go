@@ -80,7 +80,7 @@ func serve(ctx context.Context, cfg config.Config, environ []string, page web.Op
 	defer store.Close()
 	var workers site
 	if cfg.Fleet != nil {
-		workers, err = dialFleet(ctx, cfg, log)
+		workers, err = dialFleet(ctx, cfg, store.Session, log)
 	} else {
 		workers, err = m.open(ctx, cfg, &page)
 	}

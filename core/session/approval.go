@@ -47,8 +47,16 @@ type answer struct {
 // asked handles a call: one that was asked about before the worker was parked is taken up
 // again, rules decide what they can, and the rest goes to people.
 func (m *move) asked(event core.Asked, id core.ApprovalID, grants []core.Grant) {
-	if slices.ContainsFunc(m.requests, func(r request) bool { return r.asker == event.Request && !r.delivering }) {
-		return // a runner repeats what is unanswered when it is reached again
+	// A runner repeats what is unanswered when it is reached again.
+	for _, r := range m.requests {
+		switch {
+		case r.asker != event.Request:
+		case !r.delivering:
+			return
+		case r.Verdict == core.Denied:
+			m.answers, m.urgent = append(m.answers, answer{request: event.Request}), true
+			return
+		}
 	}
 	fingerprint := event.Call.Fingerprint()
 	approval := core.Approval{

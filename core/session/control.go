@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"ompbot/core"
+	"ompbot/core/host"
 )
 
 // patience is how long a control waits for a worker that is still starting.
@@ -67,6 +68,9 @@ func (s *Supervisor) Cancel(ctx context.Context, id core.SessionID, by core.Pers
 		return r.ended(ctx)
 	}
 	err := out.worker.Cancel(context.WithoutCancel(ctx))
+	if host.IsAway(err) && core.CodeOf(err) != core.OutcomeUnknown {
+		r.ask(unstopped{})
+	}
 	r.ask(reaching{}) // so that the board has the turn's end
 	return err
 }

@@ -180,6 +180,14 @@ func (in stopping) apply(m *move) error {
 	return nil
 }
 
+// unstopped says that a stop never reached the worker, whose calls must go to people again.
+type unstopped struct{}
+
+func (unstopped) apply(m *move) error {
+	m.stoppedBy, m.urgent = "", true
+	return nil
+}
+
 // ending is a person closing the session.
 type ending struct{ by string }
 

@@ -38,7 +38,7 @@ func (s *state) remindAt(r request) core.Time {
 // park sends the worker away and keeps its requests open.
 func (m *move) park() {
 	if m.phase == up {
-		m.Replayable = !m.mixed
+		m.Replayable = !m.mixed && m.blocked() // a replay repeats every call of the batch
 	}
 	m.phase = parking
 	for i := range m.requests {

@@ -304,6 +304,29 @@ func TestABatchIsNotReplayedOnceAPartOfItHasRun(t *testing.T) {
 	}
 }
 
+func TestABatchIsNotReplayedWhileAPartOfItRuns(t *testing.T) {
+	s := hear(running(), core.Spoke{}, core.ToolStarted{ID: "a"}, core.ToolStarted{ID: "b"}, core.Asked{Request: "r", Call: bash("make")},
+		core.Evicted{}, core.ToolEnded{ID: "a", Failed: true}, core.Exited{})
+	if wake := s.wakePrompts()[0]; s.Status != core.Parked || wake.Replay {
+		t.Errorf("it is %s, and would wake with %+v", s.Status, wake)
+	}
+}
+
+func TestAStopThatWasNotDeliveredDeniesNothing(t *testing.T) {
+	s := hear(steps(running(), 0, stopping{"somebody"}, unstopped{}), core.Asked{Request: "r", Call: bash("make")})
+	if len(s.PendingApprovals) != 1 {
+		t.Errorf("%v are pending", s.PendingApprovals)
+	}
+}
+
+func TestADeniedCallIsNotAskedAboutAgain(t *testing.T) {
+	asked := core.Asked{Request: "r", Call: bash("make")}
+	s := steps(hear(running(), asked), 0, Decision{Approval: "apr_0", Reason: "not now"})
+	if _, effects := step(s, heard{event: asked, approval: "apr_1"}, 1); len(effects.change.News) > 0 || !slices.Equal(effects.answers, []answer{{request: "r"}}) {
+		t.Errorf("it told %v, and answered %v", effects.change.News, effects.answers)
+	}
+}
+
 func parkedOn(key, command string) state {
 	s := running()
 	s.Link.Key = key

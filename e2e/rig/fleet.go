@@ -13,6 +13,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"ompbot/deploy"
 )
 
@@ -76,6 +79,34 @@ func (n *NATS) Run() {
 	WriteFile(n.t, filepath.Join(n.dir, "nats.conf"), strings.Replace(n.config, "0.0.0.0:4222", `"`+n.Address+`"`, 1))
 	n.Process = launch(n.t, program, n.dir, nil, "-c", "nats.conf")
 	n.Address = n.Await(n.t, `(?s)client connections on (\S+).*Server is ready`)[1]
+}
+
+// Wipe removes all that a stopped server has stored.
+func (n *NATS) Wipe() {
+	n.t.Helper()
+	if err := os.RemoveAll(filepath.Join(n.dir, "jetstream")); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+// Fill makes the stream of events refuse any more, until the bot next greets a runner.
+func (n *NATS) Fill() {
+	n.t.Helper()
+	conn, err := nats.Connect("tls://"+n.Address, nats.UserInfo("bot", Password("bot")), nats.RootCAs(n.CA))
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	defer conn.Close()
+	js, _ := jetstream.New(conn)
+	events, err := js.Stream(n.t.Context(), "OMPBOT")
+	if err == nil {
+		config := events.CachedInfo().Config
+		config.MaxMsgs, config.Discard = 1, jetstream.DiscardNew
+		_, err = js.UpdateStream(n.t.Context(), config)
+	}
+	if err != nil {
+		n.t.Fatal(err)
+	}
 }
 
 // Section is the config's `fleet` for a user.
