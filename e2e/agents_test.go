@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -89,9 +90,9 @@ func refusesAgents(c rig.Channel) {
 	c.Ask("no sessions", "list")
 }
 
-func onlyReads(t *testing.T, call *rig.Call, more ...string) {
+func onlyReads(t *testing.T, call *rig.Call) {
 	t.Helper()
-	want := append([]string{"glob", "grep", "read"}, more...)
+	want := []string{"glob", "grep", "read"}
 	if got := slices.Sorted(slices.Values(call.Tools)); !slices.Equal(got, want) {
 		t.Errorf("its tools are %v, want %v", got, want)
 	}
@@ -205,10 +206,23 @@ func queuesInTheBackground(t *testing.T, c rig.Channel) rig.Session {
 	}
 
 	call := librarian.Next()
-	onlyReads(t, call, "web_search")
-	call.Use(scripted.Read("README.md"), scripted.Read(filepath.Join(c.Bot.Repo, "README.md")))
-	if call = librarian.Next(); strings.Contains(strings.Join(call.Results(), ""), "# App") {
-		t.Errorf("the agent with the web read the repository: %q", call.Results())
+	if got := slices.Sorted(slices.Values(call.Tools)); !slices.Equal(got, []string{"read", "web_search"}) {
+		t.Errorf("the agent with the web has the tools %v", got)
+	}
+	docs := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/plain")
+		fmt.Fprint(w, "Public page ", len(r.URL.Path))
+	}))
+	defer docs.Close()
+	call.Use(scripted.Read(docs.URL+"/a"), scripted.Read(docs.URL+"/bc"))
+	if call = librarian.Next(); strings.Count(strings.Join(call.Results(), ""), "Public page") != 2 {
+		t.Errorf("of two pages, it read: %q", call.Results())
+	}
+	for _, path := range []string{filepath.Join(c.Bot.Repo, "README.md"), "/proc/self/environ", "file:///proc/self/environ", "~/.omp/agent/models.yml"} {
+		call.Use(scripted.Read(docs.URL+"/a"), scripted.Read(path))
+		if call = librarian.Next(); !strings.Contains(lastResult(call), "denied") {
+			t.Errorf("the agent with the web read %s: %.300q", path, lastResult(call))
+		}
 	}
 	answersWith(librarian, call, "The docs say so.")
 	return builder

@@ -172,8 +172,9 @@ func (c *conversation) match() {
 		c.tick = time.After(settleTime)
 	}
 	for _, a := range fresh {
-		c.asks = append(c.asks, a)
-		c.emit(core.Asked{Request: a.id, Call: describeAll(a.calls, c.dir)})
+		if c.asks = append(c.asks, a); !c.screen(a) {
+			c.emit(core.Asked{Request: a.id, Call: describeAll(a.calls, c.dir)})
+		}
 	}
 }
 

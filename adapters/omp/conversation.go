@@ -3,6 +3,7 @@ package omp
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,8 @@ var errBacklog = core.Errorf(core.Rejected, "omp has stopped taking requests. Cl
 type conversation struct {
 	dir      string
 	patience time.Duration
+	// public, if set, matches all that it may read.
+	public *regexp.Regexp
 
 	events  chan<- core.Event
 	backlog []core.Event // what did not fit in events; no frame is read until it has gone

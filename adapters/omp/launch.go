@@ -70,6 +70,7 @@ func (e *Engine) spawn(ctx context.Context, launch core.Launch) (_ *worker, err 
 			return nil, err
 		}
 	}
+	place.screened = operator.screens(launch)
 	args, err := e.arguments(launch, operator, place)
 	if err != nil {
 		return nil, fmt.Errorf("write omp's settings: %w", err)
@@ -116,6 +117,8 @@ type place struct {
 	scratch string // where omp starts; goes with the process
 	session string // holds the session file and attachments; may not exist yet
 	made    bool   // session was made for this worker, and holds no session
+	// screened says that of all these, it may read only the attachments.
+	screened bool
 }
 
 func (e *Engine) makePlace(launch core.Launch) (p place, err error) {

@@ -160,7 +160,7 @@ func TestLaunches(t *testing.T) {
 		})
 		p.turn(r.calling(scripted.Write("a", "a"), scripted.Bash("touch b"), scripted.Task("Kid", "write")))
 		equal(t, names(t, p.dir), nil)
-		equal(t, r.lastRequest().Tools, []string{"read", "grep", "glob", "web_search"})
+		equal(t, r.lastRequest().Tools, []string{"read", "web_search"})
 		contains(t, r.lastRequest().System, "ONLY-LOOK")
 		url, _ := page(t)
 		contains(t, p.turn(r.calling(scripted.Read(url))).Text, "PAGE-CONTENT")

@@ -131,7 +131,10 @@ func (s settings) approvalMode(asked core.ApprovalMode) core.ApprovalMode {
 
 // tools leaves out what the operator has turned off, since omp refuses to start with it.
 func (s settings) tools(launch core.Launch) []string {
-	tools := []string{"read", "grep", "glob"}
+	tools := []string{"read"}
+	if !webOnly(launch) {
+		tools = append(tools, "grep", "glob")
+	}
 	if !launch.Role.ReadOnly {
 		tools = append(tools, "bash", "edit", "write", "todo", "task", "eval")
 	}
@@ -158,7 +161,9 @@ func (s settings) overlay(launch core.Launch) ([]byte, error) {
 	for tool := range strings.FieldsSeq(ruledTools) {
 		rules[tool] = "inherit"
 	}
-	maps.Copy(rules, s.rules)
+	if maps.Copy(rules, s.rules); s.screens(launch) {
+		rules["read"] = "prompt"
+	}
 	flat["tools.approval"] = rules
 	flat["tools.approvalMode"] = s.approvalMode(launch.Mode)
 	flat["disabledProviders"] = slices.Concat(s.disabled, codeProviders)

@@ -64,6 +64,9 @@ func startWorker(child *process.Child, place place, patience time.Duration, log 
 
 func (w *worker) run(log *slog.Logger) {
 	c := newConversation(w.events, w.place.work, w.patience)
+	if w.place.screened {
+		c.public = publicReads(w.place.session)
+	}
 	frames := make(chan *frame)
 	var fault error
 	var helpers sync.WaitGroup
