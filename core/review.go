@@ -119,6 +119,8 @@ type Shipped struct {
 	Conflicts []string
 	// Commit is where the base branch, or the pushed one, now stands.
 	Commit string
+	// Combined says that a merge's base had moved on, so its result is a tree that the worker never had.
+	Combined bool
 	// Carried counts the base's own commits that a push took along, because the remote lacked them.
 	Carried int
 }

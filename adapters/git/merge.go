@@ -29,7 +29,7 @@ func (c *Checkouts) Merge(ctx context.Context, request core.CommitRequest) (ship
 			return core.Errorf(core.Conflict, "Its base branch %s no longer exists. Restore it, or take `%s` by hand.", core.Typed(t.Onto), t.branch())
 		}
 		result := commit
-		if s.tip != s.from {
+		if shipped.Combined = s.tip != s.from; shipped.Combined {
 			var tree string
 			if tree, shipped.Conflicts, err = c.combine(ctx, t, s.tip, commit); tree == "" {
 				return err

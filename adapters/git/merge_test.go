@@ -68,6 +68,8 @@ func TestRefusedMergeChangesNothing(t *testing.T) {
 		"locked index":   {"", "touch .git/index.lock", "index.lock"},
 		"locked branch":  {"", "touch .git/refs/heads/main.lock", "main.lock"},
 		"cannot write":   {"echo changed >src/b.txt; echo new >new", "chmod a-w src", "src/b.txt"},
+		"filtered":       {"echo '*.key filter=git-crypt' >.gitattributes; echo plain >new.key", "", "`new.key` needs the Git filter `git-crypt`"},
+		"hidden history": {"echo key >keys; git add keys; git commit -qm add; git rm -q keys; git commit -qm remove", "", "add `keys` and then remove it"},
 		"worker on main": {"git symbolic-ref HEAD refs/heads/main", "", "left its branch"},
 		"worker merging": {`git rev-parse HEAD >"$(git rev-parse --git-dir)/MERGE_HEAD"`, "", "finish that first"},
 	} {

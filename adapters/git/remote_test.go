@@ -65,6 +65,9 @@ func TestNothingThatAWorkerWroteTakesPartInShipping(t *testing.T) {
 		for k in credential.helper core.askPass core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver gpg.program; do git config $k "$TRAP"; done
 		git config commit.gpgSign true; git push -q ` + sim.Remote + ` HEAD:refs/heads/proof`)
 	trap.want(true)
+	_, err := s.push(work)
+	s.wantRefusal(err, core.Conflict, "needs the Git filter `x`")
+	s.sh(work.Worktree.Path, `printf '* merge=x diff=x\nsrc/* filter=x\n' >.gitattributes`)
 	if _, err := s.push(work); err != nil {
 		t.Fatal(err)
 	}

@@ -86,6 +86,9 @@ func (j *job) merge(ctx context.Context, request core.CommitRequest) (string, er
 	}
 	commit := fmt.Sprintf("%.7s", merged.Commit)
 	text := fmt.Sprintf("🔀 Merged into %s as `%s`, approved by %s. The merge is local: nothing was pushed.", core.Typed(j.changes.Base), commit, j.names())
+	if merged.Combined && j.work.Workspace.Check != "" {
+		text += fmt.Sprintf(" %s had moved on, and the check ran without its newer commits.", core.Typed(j.changes.Base))
+	}
 	err = cmp.Or(j.audit(ctx, "merged as "+commit), j.tell(ctx, j.s, core.Report{Notice: core.Notice{Text: text}}, func(s *core.Session) {
 		s.Shipping.Changes, s.Shipping.MergedInto, s.Shipping.MergedAs = core.Tally{}, j.changes.Base, commit
 		s.Review = core.Review{Start: s.Review.Start, From: s.Review.From, Seen: s.Review.Seen}
