@@ -142,11 +142,12 @@ func TestExposedSecretsAreRefused(t *testing.T) {
 	for want, config := range map[string]struct{ file, text string }{
 		"Move `data_dir` out":       {bot.ConfigFile, strings.Replace(string(text), bot.DataDir, filepath.Join(bot.Repo, "data"), 1)},
 		"read the secrets in it":    {filepath.Join(bot.Repo, "ompbot.yaml"), string(text)},
+		"change who may approve":    {filepath.Join(bot.Repo, "config.yaml"), strings.NewReplacer(slacksim.BotToken, `"${BOT}"`, slacksim.AppToken, `"${APP}"`).Replace(string(text))},
 		"holds your home directory": {bot.ConfigFile, strings.Replace(string(text), bot.Repo, bot.Home.Dir, 1)},
 		"write omp's own history":   {bot.ConfigFile, string(text) + "omp: {session_dir: omp}\n"},
 	} {
 		rig.WriteFile(t, config.file, config.text)
-		run := rig.Launch(t, bot.Repo, bot.Env, "serve", "--config", config.file)
+		run := rig.Launch(t, bot.Repo, append(bot.Env, "BOT="+slacksim.BotToken, "APP="+slacksim.AppToken), "serve", "--config", config.file)
 		if run.Wait(t) == 0 || !strings.Contains(run.Output(), want) || exists(bot.Repo, "data") {
 			t.Errorf("want a refusal with %q, got:\n%s", want, run.Output())
 		}

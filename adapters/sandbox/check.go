@@ -24,6 +24,10 @@ func Exposed(options Options) (problems []error) {
 			problems = append(problems, fmt.Errorf(
 				"The data directory is inside the workspace %s, so its workers could read every conversation. Move `data_dir` out of %s.", ws.Name, root))
 		}
+		if options.Config != "" && within(root, resolve(options.Config)) {
+			problems = append(problems, fmt.Errorf(
+				"%s is inside the workspace %s, so its workers could change who may approve their calls. Move it out of %s.", options.Config, ws.Name, root))
+		}
 		for _, secret := range options.Secrets {
 			if within(root, resolve(secret)) {
 				problems = append(problems, fmt.Errorf(

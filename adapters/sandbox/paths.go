@@ -11,7 +11,7 @@ import (
 )
 
 // systemPaths names what it needs of /etc, where services keep their secrets under any name.
-const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /nix/store /snap /proc /sys/devices/system /sys/fs/cgroup /sys/kernel/mm
+const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /snap /proc /sys/devices/system /sys/fs/cgroup /sys/kernel/mm
 	/etc/alternatives /etc/bash.bashrc /etc/bashrc /etc/ca-certificates* /etc/crypto-policies /etc/fonts /etc/gai.conf
 	/etc/gitattributes /etc/gitconfig /etc/group /etc/host.conf /etc/hostname /etc/hosts /etc/inputrc /etc/*java* /etc/ld-musl*
 	/etc/ld.so.* /etc/locale.* /etc/localtime /etc/magic* /etc/maven /etc/mime.types /etc/nsswitch.conf /etc/*-release /etc/*_version
@@ -71,7 +71,29 @@ func (b *Box) toolchains(spec process.Spec) []string {
 	for _, dir := range filepath.SplitList(process.Getenv(b.options.Env, "PATH")) {
 		paths = append(paths, dir, b.installedAt(dir))
 	}
-	return paths
+	return append(paths, b.addOns()...)
+}
+
+// addOns returns the packages in root that PATH leads into, directly or by a link. The others
+// there are often services, with their secrets.
+func addOns(root, path string) (packages []string) {
+	for _, dir := range filepath.SplitList(path) {
+		targets := []string{dir}
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if entry.Type() == os.ModeSymlink {
+				targets = append(targets, filepath.Join(dir, entry.Name()))
+			}
+		}
+		for _, target := range targets {
+			if inside, ok := strings.CutPrefix(resolve(target), root+"/"); ok {
+				name, _, _ := strings.Cut(inside, "/")
+				packages = append(packages, filepath.Join(root, name))
+			}
+		}
+	}
+	slices.Sort(packages)
+	return slices.Compact(packages)
 }
 
 func (b *Box) installation(spec process.Spec) []string {

@@ -20,7 +20,9 @@ type Options struct {
 	Env     []string
 	DataDir string
 	// Secrets are further paths that no worker may read, such as the config file.
-	Secrets    []string
+	Secrets []string
+	// Config, if set, is a file that holds no secret, but that no worker may change.
+	Config     string
 	Workspaces []core.Workspace
 }
 
@@ -31,6 +33,7 @@ type Box struct {
 	// hidden are the paths that are cut out of whatever holds them.
 	hidden    []string
 	gitConfig func() string
+	addOns    func() []string
 
 	mu sync.Mutex
 	// users holds the homes of the programs that were given each workspace's caches.
@@ -45,6 +48,7 @@ func New(options Options) (*Box, error) {
 	}
 	b := &Box{options: options, users: map[string][]string{}, home: resolve(cmp.Or(process.Getenv(options.Env, "HOME"), "/nonexistent"))}
 	b.options.DataDir, b.gitConfig = resolve(options.DataDir), sync.OnceValue(b.readGitConfig)
+	b.addOns = sync.OnceValue(func() []string { return addOns("/opt", process.Getenv(options.Env, "PATH")) })
 	for _, path := range slices.Concat(options.Secrets, b.credentials()) {
 		b.hidden = append(b.hidden, resolve(path))
 	}

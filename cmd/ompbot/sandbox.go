@@ -36,13 +36,17 @@ func confine(cfg config.Config, env []string) (c confinement) {
 			options.Secrets = append(options.Secrets, file)
 		}
 	}
+	shared := cfg.Slack != nil || cfg.Discord != nil || len(cfg.Clients) > 0 || cfg.Fleet != nil
+	if shared && !slices.Contains(options.Secrets, cfg.File) {
+		options.Config = cfg.File
+	}
 	c.refusal = errors.Join(sandbox.Exposed(options)...)
 	if cfg.SandboxOff {
 		return c
 	}
 	options.Secrets = append(options.Secrets, files...)
 	c.box, c.missing = sandbox.New(options)
-	switch shared := cfg.Slack != nil || cfg.Discord != nil || len(cfg.Clients) > 0 || cfg.Fleet != nil; {
+	switch {
 	case c.missing != nil && shared:
 		c.refusal = errors.Join(c.refusal, fmt.Errorf(
 			"Workers cannot be sandboxed here: %w. Use Linux 6.2 or later, or accept that they can read all that this user can, with `sandbox: {mode: off}`.", c.missing))
