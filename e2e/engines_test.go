@@ -185,7 +185,7 @@ func TestACPAgents(t *testing.T) {
 	// Codex, under another name, stands for an agent of which the bot knows nothing.
 	other := fmt.Sprintf(`{command: codex-acp, args: [-c, model=unheard-of, -c, model_provider=sim, -c, approval_policy=untrusted, -c, sandbox_mode=danger-full-access,
 		-c, features.unified_exec=false, -c, model_providers.sim.name=sim, -c, "model_providers.sim.base_url=%s/v1"]}`, bot.Home.ModelURL)
-	bot.Configure(rig.Options{App: "engine: claude, isolate: false", Config: "acp: {codex: {}, ghost: {command: no-such-agent}, broken: {command: ls, args: [/no/such]}, other: " + other + "}"})
+	bot.Configure(rig.Options{App: "engine: claude, isolate: false", Config: "budgets: {daily: 1000}\nacp: {codex: {}, ghost: {command: no-such-agent}, broken: {command: ls, args: [/no/such]}, other: " + other + "}"})
 	bot.Run()
 	c := bot.Channel(t, "slack").By(rig.Admin)
 
@@ -195,6 +195,7 @@ func TestACPAgents(t *testing.T) {
 	c.Ask("other cannot be held to the always-ask mode", "start", "engine", "other", "prompt", "never")
 	c.Ask("claude cannot be held to the inherit mode", "start", "approval_mode", "inherit", "prompt", "never")
 	c.Ask("claude has no thinking level", "start", "thinking", "high", "prompt", "never")
+	c.By(c.Approver).Ask("the budgets could not limit it", "start", "engine", "codex", "prompt", "never")
 	c.Ask("Named agents cannot run on claude", "agent", "subagent_type", "oracle", "prompt", "never")
 
 	queuesAndCountsNothing(t, c)

@@ -57,6 +57,7 @@ func TestReviewAndShip(t *testing.T) {
 	first, second := c.Start(), c.Start()
 	call := first.Next()
 	first.CardShows("main at "+rig.Git(t, bot.Repo, "rev-parse", "--short=7", "main"), "2 commits behind the remote")
+	c.By(c.Admin).Ask("nobody can loosen the isolation", "start", "prompt", "in the checkout", "isolate", "false")
 	first.Ask("has no changes", "diff", "id", first.SessionID)
 	first.Ask("still working", "merge", "id", first.SessionID)
 	if seen := works(first, call, `echo '# One TODO' >README.md; echo new >'a "b"'; env`); strings.Contains(seen, githubsim.Token) || !strings.Contains(seen, "PATH=") {

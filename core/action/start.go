@@ -118,22 +118,29 @@ func (d *Dispatcher) order(ctx context.Context, caller Caller, task Task) (sessi
 		return session.Order{}, err
 	}
 	request := plan.On(plan.Request(ws, at), task.Engine)
+	if engine, err := d.Planner.Engine(request); err == nil && !engine.Abilities().Cost && request.Launch.Engine != ws.Engine && d.Budget.Capped() && d.role(caller) < access.Admin {
+		return session.Order{}, core.Errorf(core.Forbidden,
+			"The engine %s reports no cost, so the budgets could not limit it, and only admins may choose it. Leave out `engine`, or ask an admin.", core.Typed(task.Engine))
+	}
+	if task.Isolate != nil && !*task.Isolate && ws.Isolate != nil && *ws.Isolate {
+		if err := d.mayLoosen(caller, "isolation", "isolate"); err != nil {
+			return session.Order{}, err
+		}
+	}
 	request.Isolate = cmp.Or(task.Isolate, request.Isolate)
 	return d.complete(ctx, caller, request, task.Setting, task.Prompt)
 }
 
 // complete lays the caller's choices over a request, as far as their rights go.
 func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.Request, setting Setting, prompt string) (session.Order, error) {
-	launch := &request.Launch
+	launch, loosening := &request.Launch, d.mayLoosen(caller, fmt.Sprintf("`%s` mode", request.Workspace.Mode), "approval_mode")
 	if mode := setting.ApprovalMode; mode != "" {
-		if mode.Looser(launch.Mode) && mode.Looser(request.Workspace.Mode) {
-			if err := d.mayLoosen(caller, request.Workspace); err != nil {
-				return session.Order{}, err
-			}
+		if mode.Looser(launch.Mode) && mode.Looser(request.Workspace.Mode) && loosening != nil {
+			return session.Order{}, loosening
 		}
 		launch.Mode = mode
 	}
-	if launch.Mode.Looser(request.Workspace.Mode) && d.mayLoosen(caller, request.Workspace) != nil {
+	if launch.Mode.Looser(request.Workspace.Mode) && loosening != nil {
 		launch.Mode = request.Workspace.Mode // it is being resumed by somebody who could not have chosen its mode
 	}
 	engine, err := d.Planner.Engine(request)
@@ -161,12 +168,13 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 	return order, d.Sessions.Check(ctx, order)
 }
 
-func (d *Dispatcher) mayLoosen(caller Caller, ws core.Workspace) error {
+// mayLoosen refuses an argument that weakens a workspace's safeguard.
+func (d *Dispatcher) mayLoosen(caller Caller, safeguard, argument string) error {
 	switch {
 	case d.Policy.Required > 1 || d.Policy.ExcludeRequester:
-		return core.Errorf(core.Forbidden, "Calls here need a second person, so nobody can loosen the `%s` mode. Leave out `approval_mode`.", ws.Mode)
+		return core.Errorf(core.Forbidden, "Calls here need a second person, so nobody can loosen the %s. Leave out `%s`.", safeguard, argument)
 	case d.role(caller) < access.Admin:
-		return core.Errorf(core.Forbidden, "Only admins may loosen this workspace's `%s` mode. Leave out `approval_mode`, or ask an admin.", ws.Mode)
+		return core.Errorf(core.Forbidden, "Only admins may loosen this workspace's %s. Leave out `%s`, or ask an admin.", safeguard, argument)
 	}
 	return nil
 }

@@ -72,6 +72,9 @@ func New(caps Caps, zone *time.Location, store Store, log *slog.Logger) *Keeper 
 	}
 }
 
+// Capped reports whether any cap is set.
+func (k *Keeper) Capped() bool { return k.caps != Caps{} }
+
 // Day names the day of a moment, as the ledger does.
 func (k *Keeper) Day(at core.Time) string { return at.Std().In(k.zone).Format(time.DateOnly) }
 
