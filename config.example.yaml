@@ -1,4 +1,4 @@
-# Copy this file to config.yaml, edit it, and check it with
+# Copy this file to config.yaml, outside every workspace. Edit it, and check it with
 #   ompbot doctor --config config.yaml
 # Every section is optional. docs/configuration.md lists the keys and their defaults.
 # ${NAME} reads the environment, and relative paths start at this file.
@@ -17,7 +17,7 @@ slack:
 # Use ids: Slack users and user groups, Discord users and roles.
 access:
   admins: [U01ADMIN] # everything
-  approvers: [U02APPROVER] # decide approvals; without this list, users do
+  approvers: [U02APPROVER] # as users, and decide approvals and merges; without this list, users do
   users: [U03USER, S04GROUP] # start and steer workers
 
 # The directories that workers may be started in.
