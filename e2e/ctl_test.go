@@ -101,6 +101,9 @@ func operatesAcrossConversations(t *testing.T, term terminal) {
 	term.run(0, "is denied", "approvals", "deny", term.json(0, "approvals.0.id", "approvals"), "not now")
 	s.Posted("Denied by operator", "not now")
 	term.run(0, "", "wait", id)
+	if got := term.json(6, "error.[applied,failedStep,cause]", "configure", id, "--model", "sim/big", "--thinking", "minimal"); got != `[["model"],"thinking","rejected"]` {
+		t.Errorf("a configure that stopped half way gave %s", got)
+	}
 	term.run(0, "new turn", "send", id, "work")
 	term.run(0, "Stopped", "cancel", id)
 	term.run(10, "Stopped", "wait", id)

@@ -166,6 +166,7 @@ func TestTurns(t *testing.T) {
 		equal(t, len(transcript.Messages), 3)
 		equal(t, transcript.Messages[0], core.TranscriptMessage{Role: "assistant", Text: "child at work"})
 		contains(t, transcript.Messages[1].ToolName+" "+transcript.Messages[1].Text, "bash from-child")
+		equal(t, transcript.FromByte == 0 && transcript.NextByte > 0 && !transcript.Reset, true)
 		_, err = p.Transcript(t.Context(), "Nobody", 3)
 		refused(t, err, core.Rejected, "Nobody")
 	})

@@ -9,7 +9,7 @@
 //	leave a child     starts a process that ignores TERM in a session of its own, and answers with its id
 //	garbage, huge     writes what the name says
 //
-// Anything else is echoed.
+// Anything else is echoed. It refuses the thinking level "minimal".
 package main
 
 import (
@@ -31,7 +31,7 @@ import (
 const model = `{"provider":"sim","id":"big","selector":"sim/big","name":"Big","contextWindow":200000,"cost":{"input":3,"output":15}}`
 
 type command struct {
-	ID, Type, Message, Value string
+	ID, Type, Message, Value, Level string
 }
 
 type agent struct {
@@ -124,6 +124,11 @@ func (a *agent) obey(c command) {
 	case "extension_ui_response":
 		a.decided(c.Value == "Approve")
 		return
+	case "set_thinking_level":
+		if c.Level == "minimal" {
+			fmt.Printf(`{"id":%q,"type":"response","command":%q,"success":false,"error":"Not that level"}`+"\n", c.ID, c.Type)
+			return
+		}
 	case "get_state":
 		data = fmt.Sprintf(`{"sessionId":%q,"sessionFile":%q,"thinkingLevel":"high","model":%s}`, a.id, a.file, model)
 	case "abort", "abort_and_prompt":
