@@ -53,7 +53,7 @@ type command struct {
 
 func (c *Checkouts) git(gitDir, workTree string) command {
 	env := []string{"PATH=" + process.Getenv(c.options.Env, "PATH"), "GIT_DIR=" + gitDir, "GIT_WORK_TREE=" + workTree}
-	spec := process.Spec{Owner: c.options.Owner, Dir: workTree, Env: append(env, sealed...)}
+	spec := process.Spec{Owner: c.options.Owner, Dir: workTree, Env: append(env, sealed...), Tame: true}
 	return command{spec: spec, settings: overrides, box: c.options.Box}.writing(gitDir, workTree)
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +65,7 @@ func (c *Checkouts) compare(ctx context.Context, t *tree, s snapshot, request co
 			return err
 		})
 	}
-	listing, err := diff(maxListing, "--raw", "--numstat", "-z")
+	listing, err := t.listing(s.version(), func() (string, error) { return diff(maxListing, "--raw", "--numstat", "-z") })
 	if err = cmp.Or(writing.Wait(), err); err != nil {
 		return err
 	}
@@ -81,6 +83,20 @@ func (c *Checkouts) compare(ctx context.Context, t *tree, s snapshot, request co
 	}
 	changes.Patch = []byte(patch)
 	return nil
+}
+
+// listing counts the lines of a version once, though its summary, its diff and its merge all ask.
+func (t *tree) listing(version string, count func() (string, error)) (string, error) {
+	file := filepath.Join(t.private(), "listing")
+	kept, _ := os.ReadFile(file)
+	if listing, whole := strings.CutSuffix(string(kept), version); whole {
+		return listing, nil
+	}
+	listing, err := count()
+	if err == nil {
+		_ = os.WriteFile(file, []byte(listing+version), 0o600) // without it, they are counted again
+	}
+	return listing, err
 }
 
 // readListing reads the records of --raw, and then those of --numstat.

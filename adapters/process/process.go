@@ -34,6 +34,8 @@ type Spec struct {
 	Env []string
 	// Fence, if set, confines the program and all that it starts.
 	Fence *Fence
+	// Tame says that nothing it starts leaves its process group, which spares a search of all processes at its end.
+	Tame bool
 }
 
 // Child is a running program. Read it to the end, and then call Wait.
@@ -93,7 +95,9 @@ func start(spec Spec, combined bool) (*Child, error) {
 	c.helpers.Go(func() {
 		_ = cmd.Wait()
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-		sweep(mark.is)
+		if !spec.Tame {
+			sweep(mark.is)
+		}
 		stdin.Close()
 		c.exit = exitOf(cmd.ProcessState)
 		_ = stdout.SetReadDeadline(time.Now().Add(drainTime))
