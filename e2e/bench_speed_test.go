@@ -49,7 +49,7 @@ func benchStarts(t *testing.T) {
 				cold.add(began, bot.Model.Next(t, word).At)
 				alone.stop()
 				if settle(); round == 0 && kind.app == "isolate: true" {
-					report("Bot memory, idle", "40 MiB", "%.0f MiB", memory(bot.PID()))
+					report("Bot memory, idle", "40 MiB", "%.1f MiB", memory(bot.PID()))
 				}
 				began = time.Now()
 				s := c.Start()

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -154,7 +155,7 @@ func unknownKey(name, entry value, keys []string) string {
 	return meant
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,39}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 const nameRule = "A name is up to 40 letters, digits, `-`, `_` and `.`, and starts with a letter or digit."
 
@@ -162,7 +163,7 @@ const nameRule = "A name is up to 40 letters, digits, `-`, `_` and `.`, and star
 func named(read func(name string, v value)) func(value) {
 	return func(v value) {
 		v.entries("name", func(name, entry value) {
-			if validName.MatchString(name.node.Value) {
+			if validName.MatchString(name.node.Value) && utf8.RuneCountInString(name.node.Value) <= 40 {
 				read(name.node.Value, entry)
 			} else {
 				name.fail(nameRule)
