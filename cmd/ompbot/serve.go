@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"ompbot/adapters/config"
@@ -60,6 +61,9 @@ func serveDemo(ctx context.Context) error {
 
 // serve runs the bot until ctx ends. Workers get the allowed part of environ.
 func serve(ctx context.Context, cfg config.Config, environ []string, page web.Options) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // the bot mostly waits, on a machine whose workers need the memory
+	}
 	redactor := newRedactor(cfg, environ)
 	log := newLog(redactor)
 	if err := checkAccess(cfg); err != nil && (cfg.Slack != nil || cfg.Discord != nil) {
