@@ -1,10 +1,10 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ompbot/adapters/process"
@@ -27,44 +27,13 @@ func (c *Checkouts) prepare(ctx context.Context, t *tree, request core.CommitReq
 	if s, err = c.take(ctx, t, request.Work); err != nil || s.version() != request.Version {
 		return s, "", err
 	}
-	if err := c.vet(ctx, t, s); err != nil {
+	if commit, err = c.commit(ctx, t, s, request.Message); err == nil {
+		err = cmp.Or(c.refuseFiltered(ctx, t, s), c.refuseUnseen(ctx, t, s, commit))
+	}
+	if err != nil {
 		return s, "", err
 	}
-	commit, err = c.commit(ctx, t, s, request.Message)
-	return s, commit, err
-}
-
-// vet refuses a snapshot that would ship something else than its diff shows.
-func (c *Checkouts) vet(ctx context.Context, t *tree, s snapshot) error {
-	output, err := c.history(t).run(ctx, "diff-tree", "-r", "--name-only", "--diff-filter=d", "-z", s.from, s.tree)
-	if err != nil {
-		return err
-	}
-	written := records(output)
-	attributes, err := c.files(t).fed(output).run(ctx, "check-attr", "-z", "--stdin", "filter")
-	if err != nil {
-		return err
-	}
-	for entry := range slices.Chunk(strings.Split(attributes, "\x00"), 3) { // path, attribute and value
-		if len(entry) == 3 && entry[2] != "unspecified" && entry[2] != "unset" {
-			return core.Errorf(core.Conflict, "%s needs the Git filter %s, which the bot does not run, so it would be stored unconverted. Take `%s` by hand, from its worktree.",
-				core.Typed(entry[0]), core.Typed(entry[2]), t.branch())
-		}
-	}
-	if s.head == s.from {
-		return nil
-	}
-	added, err := c.history(t).run(ctx, "log", "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z", s.head, "--not", s.from, "--")
-	for _, path := range records(added) {
-		if _, shown := slices.BinarySearch(written, path); shown {
-			continue
-		}
-		if _, err := c.history(t).run(ctx, "cat-file", "-e", s.tree+":"+path); err != nil { // otherwise the base has it too
-			return core.Errorf(core.Conflict, "Its commits add %s and then remove it, so the history holds a file that the diff does not show. "+
-				"Reply in its thread to have it squash its commits.", core.Typed(path))
-		}
-	}
-	return err
+	return s, commit, nil
 }
 
 // commit returns a commit that holds the snapshot.

@@ -59,17 +59,20 @@ func TestMerge(t *testing.T) {
 
 func TestRefusedMergeChangesNothing(t *testing.T) {
 	for name, c := range map[string]struct{ worker, person, want string }{
-		"edited":         {"", "echo mine >src/b.txt", "uncommitted changes (`src/b.txt`)"},
-		"staged":         {"", "echo mine >src/b.txt; git add .; echo code >src/b.txt", "uncommitted changes"},
-		"untracked":      {"", "touch mine", "uncommitted changes (`mine`)"},
-		"ignored":        {"echo theirs >.env; git add -f .env; git commit -qm env", "echo mine >.env", "overwrite ignored files"},
-		"bisecting":      {"", "git bisect start >/dev/null", "in the middle of"},
-		"elsewhere":      {"", "git checkout -q --detach; git worktree add -q ../mine main", "now checked out in"},
-		"locked index":   {"", "touch .git/index.lock", "index.lock"},
-		"locked branch":  {"", "touch .git/refs/heads/main.lock", "main.lock"},
-		"cannot write":   {"echo changed >src/b.txt; echo new >new", "chmod a-w src", "src/b.txt"},
-		"filtered":       {"echo '*.key filter=git-crypt' >.gitattributes; echo plain >new.key", "", "`new.key` needs the Git filter `git-crypt`"},
-		"hidden history": {"echo key >keys; git add keys; git commit -qm add; git rm -q keys; git commit -qm remove", "", "add `keys` and then remove it"},
+		"edited":               {"", "echo mine >src/b.txt", "uncommitted changes (`src/b.txt`)"},
+		"staged":               {"", "echo mine >src/b.txt; git add .; echo code >src/b.txt", "uncommitted changes"},
+		"untracked":            {"", "touch mine", "uncommitted changes (`mine`)"},
+		"ignored":              {"echo theirs >.env; git add -f .env; git commit -qm env", "echo mine >.env", "overwrite ignored files"},
+		"bisecting":            {"", "git bisect start >/dev/null", "in the middle of"},
+		"elsewhere":            {"", "git checkout -q --detach; git worktree add -q ../mine main", "now checked out in"},
+		"locked index":         {"", "touch .git/index.lock", "index.lock"},
+		"locked branch":        {"", "touch .git/refs/heads/main.lock", "main.lock"},
+		"cannot write":         {"echo changed >src/b.txt; echo new >new", "chmod a-w src", "src/b.txt"},
+		"filtered":             {"echo '*.key filter=git-crypt' >.gitattributes; echo plain >new.key", "", "`new.key` needs the Git filter `git-crypt`"},
+		"hidden history":       {"echo key >keys; git add keys; git commit -qm add; git rm -q keys; git commit -qm remove", "", "add `keys` and then remove it"},
+		"hidden, then deleted": {"echo key >keys; git add keys; git commit -qm add; rm keys", "", "add `keys` and then remove it"},
+		"hidden in a merge": {"git checkout -qb side; git commit -q --allow-empty -m side; git checkout -q -; git merge -q --no-ff --no-commit side 2>/dev/null; echo key >keys; git add keys; git commit -qm merge; rm keys",
+			"", "add `keys` and then remove it"},
 		"worker on main": {"git symbolic-ref HEAD refs/heads/main", "", "left its branch"},
 		"worker merging": {`git rev-parse HEAD >"$(git rev-parse --git-dir)/MERGE_HEAD"`, "", "finish that first"},
 	} {
@@ -83,6 +86,24 @@ func TestRefusedMergeChangesNothing(t *testing.T) {
 			}
 			s.want(s.ws.Path, "chmod u+w src\n"+checkoutState, before)
 			s.want(work.Worktree.Path, "cat a.txt", "two")
+		})
+	}
+}
+
+func TestOrdinaryHistoriesAreMerged(t *testing.T) {
+	for name, c := range map[string]struct{ worker, person, then string }{
+		"renamed":         {"seq 9 >n1; git add .; git commit -qm add; git mv n1 n2; git commit -qm move", "", ""},
+		"renamed on disk": {"seq 9 >n1; git add .; git commit -qm add; mv n1 n2", "", ""},
+		"put back":        {"git rm -q a.txt; git commit -qm remove; git revert --no-edit HEAD; touch new", "", ""},
+		"removed by both": {"git rm -q a.txt; touch new; git add .; git commit -qm remove", "git rm -q a.txt; git commit -qm too", "git merge -q main"},
+		"moved directory": {"seq 9 >src/new; git add .; git commit -qm add", "git mv src lib; git commit -qm move", "git -c merge.directoryRenames=true merge -q main"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newBoxedSite(t)
+			work := s.worked(c.worker)
+			s.sh(s.ws.Path, c.person)
+			s.sh(work.Worktree.Path, c.then)
+			s.want(s.ws.Path, "git rev-parse main", s.merge(work).Commit)
 		})
 	}
 }
