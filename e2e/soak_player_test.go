@@ -122,7 +122,7 @@ func (p *player) until(what string, done func() bool) {
 			return
 		}
 		if p.t.Failed() {
-			p.T.SkipNow() // another player has found the fault
+			p.T.FailNow() // another player has found the fault
 		}
 		if time.Now().After(deadline) {
 			p.T.Fatalf("at %v, %s never saw %s. The latest posts are:\n%s", time.Now().Format(time.StampMilli), p.As, what, describe(p.seen[max(0, len(p.seen)-12):]...))

@@ -21,7 +21,10 @@ func webOnly(launch core.Launch) bool { return launch.Role.ReadOnly && launch.We
 // publicReads matches web addresses, the worker's own long tool output, and what was attached for it.
 func publicReads(sessionDir string) *regexp.Regexp {
 	attached := regexp.QuoteMeta(filepath.Join(sessionDir, "attachments"))
-	return regexp.MustCompile(`^(?i:https?://|www\.)|^(artifact://\d+|attachment://\d+|` + attached + `/\w+/[\w.-]+)(:[\w+,-]+)*$`)
+	// omp splits a path at commas, so no selector has both a comma and a slash. No member of an archive has "..".
+	const lines, member, question = `(:[\w+,-]+)*`, `(:[\w-]+([./][\w-]+)*)*`, `(\?q=[^/~]*)?`
+	own := `artifact://\d+|attachment://\d+|` + attached + `/\w+/[\w.-]+`
+	return regexp.MustCompile(`^(?i:https?://|www\.)|^(` + own + `)(` + lines + `|` + member + `)` + question + `$`)
 }
 
 // screen answers a request for reads, and reports whether it did. A dialog names no call,
