@@ -148,6 +148,7 @@ func (a *agent) obey(c command) {
 
 var (
 	repeated = regexp.MustCompile(`(?s)Make this call again.*?command: (run \S+)`)
+	denied   = regexp.MustCompile(`(?s)do not make it again.*?command: run (\S+)`)
 	asked    = regexp.MustCompile(`\brun (\S+)$`)
 )
 
@@ -162,6 +163,8 @@ func (a *agent) prompted(text string) {
 	}
 	switch run := asked.FindStringSubmatch(text); {
 	case a.word != "":
+	case denied.MatchString(text):
+		a.answer("Skipped "+denied.FindStringSubmatch(text)[1], "stop")
 	case run != nil && strings.HasSuffix(text, "later "+run[0]):
 		a.later, a.working, a.pace = run[1], true, 20*time.Millisecond
 	case run != nil:
