@@ -79,7 +79,6 @@ require (
 )
 
 // The SQLite driver is generated against exactly this version; goose alone would raise it.
-// The SQLite driver is generated against this very version, and another module asks for a newer one.
 replace modernc.org/libc => modernc.org/libc v1.80.1
 
 tool github.com/nats-io/nats-server/v2

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -149,8 +148,6 @@ var life = []struct {
 	{"help", "start_many", nil, false},
 }
 
-var sessionID = regexp.MustCompile(`omp_[a-z0-9]{8}`)
-
 func liveOnce(term terminal, ways []way, text string, times map[string][]samples) {
 	words, sessions, schedules := make([]string, len(ways)), make([]string, len(ways)), make([]string, len(ways))
 	for _, step := range life {
@@ -183,7 +180,7 @@ func liveOnce(term terminal, ways []way, text string, times map[string][]samples
 				times[step.action][i].add(began, at)
 			}
 			if step.action == "start" {
-				sessions[i] = sessionID.FindString(answer)
+				sessions[i] = rig.AnySession.FindString(answer)
 			} else if step.options["when"] != "" {
 				schedules[i] = scheduleID.FindString(answer)
 			}

@@ -32,12 +32,11 @@ func benchEngines(t *testing.T) {
 				engineTurn(s, kind, &times)
 			}
 			s.Close()
-			var added, bare []string
+			var bare []string
 			for i := range floor {
-				added = append(added, fmt.Sprintf("%+.1f", times[i].median()-floor[i].median()))
 				bare = append(bare, fmt.Sprintf("%.1f", floor[i].median()))
 			}
-			report("Added to the four steps, "+kind.Engine, "10 ms each", "%s ms (to %s ms through its adapter alone)", strings.Join(added, ", "), strings.Join(bare, ", "))
+			report("Added to the four steps, "+kind.Engine, "10 ms each", "%s ms (to %s ms through its adapter alone)", times.beyond(floor), strings.Join(bare, ", "))
 		})
 	}
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -26,11 +25,7 @@ func benchRemote(t *testing.T) {
 			botTurn(here, prose(size), &near)
 			botTurn(there, prose(size), &far)
 		}
-		var added []string
-		for i := range near {
-			added = append(added, fmt.Sprintf("%+.1f", far[i].median()-near[i].median()))
-		}
-		report(fmt.Sprintf("A runner adds to the four steps, %d bytes", size), "5 ms each", "%s ms", strings.Join(added, ", "))
+		report(fmt.Sprintf("A runner adds to the four steps, %d bytes", size), "5 ms each", "%s ms", far.beyond(near))
 	}
 }
 

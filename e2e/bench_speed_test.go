@@ -69,6 +69,15 @@ func benchStarts(t *testing.T) {
 // steps holds the times of: reply to model request, tool call to buttons, click to model request, last token to result.
 type steps [4]samples
 
+// beyond lists what each step takes more than a floor's, in milliseconds.
+func (s *steps) beyond(floor steps) string {
+	var added []string
+	for i := range s {
+		added = append(added, fmt.Sprintf("%+.1f", s[i].median()-floor[i].median()))
+	}
+	return strings.Join(added, ", ")
+}
+
 // A round of steps makes two posts, and the bot keeps to one every 1.1 s on Slack. Faster rounds would time that.
 const postingPace = 2400 * time.Millisecond
 
@@ -97,11 +106,7 @@ func benchSteps(t *testing.T) {
 		alone.stop()
 		for _, platform := range platforms {
 			sessions[platform].Close()
-			var added []string
-			for i := range floor {
-				added = append(added, fmt.Sprintf("%+.1f", times[platform][i].median()-floor[i].median()))
-			}
-			report(fmt.Sprintf("Added to the four steps, %s, %d bytes", platform, size), "10 ms each", "%s ms", strings.Join(added, ", "))
+			report(fmt.Sprintf("Added to the four steps, %s, %d bytes", platform, size), "10 ms each", "%s ms", times[platform].beyond(floor))
 		}
 		report(fmt.Sprintf("Those steps in bare omp, %d bytes", size), "", "%.1f, %.1f, %.1f, %.1f ms", floor[0].median(), floor[1].median(), floor[2].median(), floor[3].median())
 	}

@@ -223,7 +223,7 @@ func leftBehind(t testing.TB, bot *rig.Bot) string {
 	registered, _ := filepath.Glob(filepath.Join(bot.Repo, ".git", "worktrees", "*"))
 	branches := strings.Fields(rig.Git(t, bot.Repo, "branch", "--format=%(refname)", "--list", "ompbot/*"))
 	clean := slices.DeleteFunc(slices.Concat(dirs, registered, branches), func(name string) bool {
-		return exists(bot.DataDir, "worktrees", anySession.FindString(name), "ran.log")
+		return exists(bot.DataDir, "worktrees", rig.AnySession.FindString(name), "ran.log")
 	})
 	if left := processesIn(filepath.Dir(bot.DataDir), bot.PID()); len(clean)+len(left) > 0 {
 		return fmt.Sprintf("left behind: clean worktrees and branches %v, processes %v", clean, left)

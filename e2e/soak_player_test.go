@@ -65,7 +65,7 @@ var (
 func classify(m room.Message) post {
 	text := strings.TrimSpace(m.Text)
 	footer := text[strings.LastIndexByte(text, '\n')+1:]
-	p := post{Message: m, session: anySession.FindString(footer)}
+	p := post{Message: m, session: rig.AnySession.FindString(footer)}
 	for _, word := range anyWord.FindAllString(text, -1) {
 		p.word = word
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -160,8 +159,6 @@ func (s *soak) killBot() {
 	s.bot.Run()
 }
 
-var anySession = regexp.MustCompile(`omp_[a-z0-9]{8}`)
-
 func (s *soak) killWorker() string {
 	workers, choice := s.bot.Workers(), s.random.Int()
 	if len(workers) == 0 {
@@ -177,7 +174,7 @@ func (s *soak) killWorker() string {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, id := range anySession.FindAllString(string(command), -1) {
+	for _, id := range rig.AnySession.FindAllString(string(command), -1) {
 		s.killed[id] = true
 	}
 	_ = worker.Kill()

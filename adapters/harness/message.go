@@ -12,6 +12,9 @@ import (
 	"ompbot/core"
 )
 
+// AttachmentDir is where, in a session's directory, its attachments are saved.
+const AttachmentDir = "attachments"
+
 var (
 	imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 	unsafeName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
@@ -59,7 +62,7 @@ func saveAttachment(file core.File, sessionDir string) (string, error) {
 	defer root.Close()
 	name := unsafeName.ReplaceAllString(filepath.Base(file.Name), "_")
 	name = strings.TrimLeft(name[max(len(name)-100, 0):], ".-")
-	path := filepath.Join("attachments", core.NewID[string](""), cmp.Or(name, "file"))
+	path := filepath.Join(AttachmentDir, core.NewID[string](""), cmp.Or(name, "file"))
 	return filepath.Join(sessionDir, path), cmp.Or(root.MkdirAll(filepath.Dir(path), 0o700), root.WriteFile(path, file.Data, 0o600))
 }
 

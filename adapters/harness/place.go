@@ -100,7 +100,7 @@ func (p *Program) makePlace(launch core.Launch) (place *Place, err error) {
 		})
 		place.session = filepath.Join(sessions, filepath.Base(string(launch.ID)))
 	}
-	place.State, place.Attachments = filepath.Join(place.session, "state"), filepath.Join(place.session, "attachments")
+	place.State, place.Attachments = filepath.Join(place.session, "state"), filepath.Join(place.session, AttachmentDir)
 	place.paths = core.Paths{
 		Read: slices.Concat(launch.Paths.Read, []string{place.Attachments}), Write: slices.Concat(launch.Paths.Write, []string{place.State}),
 	}

@@ -97,7 +97,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 // dropped makes calls wait until their runner, too, has connected again.
 func (f *Fleet) dropped() {
-	f.each(func(p *peer) { p.greeted, p.doubts = "", p.doubts+1 })
+	f.each((*peer).doubtLocked)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.hangUp()

@@ -87,8 +87,10 @@ func mismatch(runner string, its, bots int) error {
 func (p *peer) doubt() {
 	p.fleet.mu.Lock()
 	defer p.fleet.mu.Unlock()
-	p.greeted, p.doubts = "", p.doubts+1
+	p.doubtLocked()
 }
+
+func (p *peer) doubtLocked() { p.greeted, p.doubts = "", p.doubts+1 }
 
 func (p *peer) reported(s status) {
 	f := p.fleet
@@ -127,7 +129,8 @@ func (p *peer) loseLocked() {
 		return
 	}
 	p.fleet.log.Warn("a runner is unreachable", "runner", p.name)
-	p.greeted, p.doubts, p.met, p.lost = "", p.doubts+1, false, true
+	p.doubtLocked()
+	p.met, p.lost = false, true
 	for _, place := range p.places {
 		if place.worker != nil {
 			place.worker.tell(core.Reached{})

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"ompbot/adapters/harness"
 	"ompbot/core"
 )
 
@@ -20,7 +21,7 @@ func webOnly(launch core.Launch) bool { return launch.Role.ReadOnly && launch.We
 
 // publicReads matches web addresses, the worker's own long tool output, and what was attached for it.
 func publicReads(sessionDir string) *regexp.Regexp {
-	attached := regexp.QuoteMeta(filepath.Join(sessionDir, "attachments"))
+	attached := regexp.QuoteMeta(filepath.Join(sessionDir, harness.AttachmentDir))
 	// omp splits a path at commas, so no selector has both a comma and a slash. No member of an archive has "..".
 	const lines, member, question = `(:[\w+,-]+)*`, `(:[\w-]+([./][\w-]+)*)*`, `(\?q=[^/~]*)?`
 	own := `artifact://\d+|attachment://\d+|` + attached + `/\w+/[\w.-]+`

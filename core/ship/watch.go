@@ -38,12 +38,7 @@ func (p *Shipper) Run(ctx context.Context) error {
 	}
 	w := &watcher{Shipper: p, slots: semaphore.NewWeighted(maxSurveys), measured: map[core.SessionID]core.Time{}}
 	defer w.errands.Wait()
-	for changed := holders; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil
-		}
+	for changed := holders; core.Sleep(ctx, pause); {
 		for _, s := range changed {
 			w.consider(ctx, s)
 		}
@@ -59,6 +54,7 @@ func (p *Shipper) Run(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
 }
 
 type watcher struct {

@@ -103,7 +103,8 @@ type Session struct {
 	Word, SessionID, Card, Thread string
 }
 
-var sessionID = regexp.MustCompile(`omp_[a-z0-9]{8}`)
+// AnySession matches a session's id.
+var AnySession = regexp.MustCompile(`omp_[a-z0-9]{8}`)
 
 // Start starts a session with a new Word, and waits for its card.
 func (c Channel) Start(options ...string) Session {
@@ -120,7 +121,7 @@ func (c Channel) Session(word string, earlier ...Session) Session {
 		isCard := regexp.MustCompile(`(?s)^[^\n]*` + word + `.*omp_[a-z0-9]{8}.* by `).MatchString(m.Text)
 		return m.Channel == c.ID && m.OnlyFor == "" && isCard && !slices.ContainsFunc(earlier, func(s Session) bool { return s.Card == m.ID })
 	})
-	s := Session{Channel: c, Word: word, SessionID: sessionID.FindString(card.Text), Card: card.ID, Thread: card.Thread}
+	s := Session{Channel: c, Word: word, SessionID: AnySession.FindString(card.Text), Card: card.ID, Thread: card.Thread}
 	if s.Thread == "" {
 		s.Thread = card.ID
 	}
