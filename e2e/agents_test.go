@@ -218,7 +218,7 @@ func queuesInTheBackground(t *testing.T, c rig.Channel) rig.Session {
 	if call = librarian.Next(); strings.Count(strings.Join(call.Results(), ""), "Public page") != 2 {
 		t.Errorf("of two pages, it read: %q", call.Results())
 	}
-	for _, path := range []string{filepath.Join(c.Bot.Repo, "README.md"), "/proc/self/environ", "file:///proc/self/environ", "~/.omp/agent/models.yml"} {
+	for _, path := range []string{"README.md", filepath.Join(c.Bot.Repo, "README.md"), "/proc/self/environ", "file:///proc/self/environ", "~/.omp/agent/models.yml"} {
 		call.Use(scripted.Read(docs.URL+"/a"), scripted.Read(path))
 		if call = librarian.Next(); !strings.Contains(lastResult(call), "denied") {
 			t.Errorf("the agent with the web read %s: %.300q", path, lastResult(call))

@@ -155,8 +155,10 @@ func TestDigestOfABusyMonth(t *testing.T) {
 			unmerged.Click(unmerged.Asks("run it"), "Approve")
 			unmerged.Posted("Ran it")
 			unmerged.Posted("1 file")
+			work := "1 file"
 			if platform != "slack" { // open or closed, its work is not merged
 				unmerged.Close()
+				work = "1 uncommitted file"
 			}
 			c.Do("start", "prompt", "run "+word)
 			waiting := c.Session(word)
@@ -172,7 +174,7 @@ func TestDigestOfABusyMonth(t *testing.T) {
 					t.Errorf("the digest pinged %v", part.Pings)
 				}
 			}
-			inOrder(t, text, "Waiting for approval (1)", waiting.SessionID, "Interrupted or failed (50)", "Unmerged work (1)",
+			inOrder(t, text, "Waiting for approval (1)", waiting.SessionID, "Interrupted or failed (50)", "Unmerged work (1)", work,
 				"Finished (451)", "and 446 more", "$46.00 + 50k unpriced", "By person", "16 others", "sim/priced $45.00", "sim/unknown cost unknown")
 			if lines := strings.Count(text, "\n"); len(parts) > 2 || lines > 35 {
 				t.Errorf("the digest takes %d messages and %d lines", len(parts), lines)

@@ -270,6 +270,7 @@ func TestMistakes(t *testing.T) {
 		app + "approval_mode: yollo":                    "4: Did you mean `yolo`",
 		app + "approval_mode:":                          "4: value is missing",
 		app + "model: sonnet":                           "4: `provider/id`",
+		"disabled_agents: " + strings.Repeat("a", 41):   "1: up to 40 letters",
 		app + "copy: ../.env":                           "4: inside the workspace",
 		app + "copy: a/**/b":                            "4: `**`",
 		app + "copy: a[":                                "4: unclosed",

@@ -185,7 +185,11 @@ func runnerName(v value) string {
 }
 
 func agentName(v value) string {
-	name := strings.ToLower(matching(v, validName, nameRule))
+	name := word(v)
+	if !isName(name) {
+		v.fail(nameRule)
+	}
+	name = strings.ToLower(name)
 	v.later = append(v.later, func() {
 		if known := agent.NewRoster(v.config.Agents, nil, "").Names(); !slices.Contains(known, name) {
 			v.fail("There is no such agent. The agents are %s.", strings.Join(known, ", "))

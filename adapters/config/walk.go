@@ -155,7 +155,12 @@ func unknownKey(name, entry value, keys []string) string {
 	return meant
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+var nameShape = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+// isName counts by itself, since a counted pattern of all letters takes megabytes.
+func isName(text string) bool {
+	return nameShape.MatchString(text) && utf8.RuneCountInString(text) <= 40
+}
 
 const nameRule = "A name is up to 40 letters, digits, `-`, `_` and `.`, and starts with a letter or digit."
 
@@ -163,7 +168,7 @@ const nameRule = "A name is up to 40 letters, digits, `-`, `_` and `.`, and star
 func named(read func(name string, v value)) func(value) {
 	return func(v value) {
 		v.entries("name", func(name, entry value) {
-			if validName.MatchString(name.node.Value) && utf8.RuneCountInString(name.node.Value) <= 40 {
+			if isName(name.node.Value) {
 				read(name.node.Value, entry)
 			} else {
 				name.fail(nameRule)
