@@ -19,8 +19,8 @@ func (b *batch) session(s core.Session) {
 	case s.LastTurn == core.Completed:
 		standing = "finished"
 	}
-	if !s.Status.Settled() || standing == "troubled" && s.ResumedAs != "" {
-		standing = "" // it is at work again
+	if !s.Status.Settled() || s.ResumedAs != "" {
+		standing = "" // it is at work again, or its successor stands for it
 	}
 	// A standing dates from when it is first stored, or a digest that came while the session was closing would pass it by.
 	b.exec(`INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE SET

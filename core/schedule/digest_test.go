@@ -49,9 +49,10 @@ func TestADigestCoversItsConversationSinceTheLast(t *testing.T) {
 		save("failed", here, core.Failed, "", asItIs)
 		save("cut", here, core.Closed, core.Interrupted, kept)
 		save("resumed", here, core.Closed, core.Interrupted, func(s *core.Session) { s.ResumedAs = "again" })
+		save("carried on", here, core.Closed, core.Completed, func(s *core.Session) { s.ResumedAs = "done" })
 		save("again", here, core.Running, core.Completed, asItIs)
 		save("elsewhere", "slack:C2", core.Failed, core.Errored, kept)
-		equal(t, digest(), "[cut failed][cut][done] 500 200 $0.50")
+		equal(t, digest(), "[cut failed][cut][done] 600 240 $0.60")
 
 		// Unmerged work is named until somebody sees to it.
 		equal(t, digest(), "[][cut][]")
