@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ompbot/core"
+	"ompbot/core/host"
 	"ompbot/core/rules"
 )
 
@@ -25,6 +26,8 @@ type request struct {
 	askedAt core.Time
 	// delivering is set while its verdict is on the way to the worker.
 	delivering bool
+	// repeat is the worker asking again meanwhile. It counts only if the verdict does not arrive.
+	repeat *heard
 }
 
 func newRequest(a core.Approval) request {
@@ -47,16 +50,12 @@ type answer struct {
 // asked handles a call: one that was asked about before the worker was parked is taken up
 // again, rules decide what they can, and the rest goes to people.
 func (m *move) asked(event core.Asked, id core.ApprovalID, grants []core.Grant) {
-	// A runner repeats what is unanswered when it is reached again.
-	for _, r := range m.requests {
-		switch {
-		case r.asker != event.Request:
-		case !r.delivering:
-			return
-		case r.Verdict == core.Denied:
-			m.answers, m.urgent = append(m.answers, answer{request: event.Request}), true
-			return
+	// A runner repeats what is unanswered when it is reached again, which can cross with the answer.
+	if i := slices.IndexFunc(m.requests, func(r request) bool { return r.asker == event.Request }); i >= 0 {
+		if m.requests[i].delivering {
+			m.requests[i].repeat = &heard{event: event, approval: id, grants: grants}
 		}
+		return
 	}
 	fingerprint := event.Call.Fingerprint()
 	approval := core.Approval{
@@ -261,13 +260,21 @@ type delivered struct {
 }
 
 func (in delivered) apply(m *move) error {
-	m.requests = slices.DeleteFunc(m.requests, func(r request) bool {
-		// After silence the call may have run. If it has not, the worker asks again.
-		if r.ID == in.approval && in.err != nil && core.CodeOf(in.err) != core.OutcomeUnknown && r.Verdict == core.Approved {
-			m.abandon(r, core.Undelivered, r.By)
-		}
-		return r.ID == in.approval
-	})
+	i := slices.IndexFunc(m.requests, func(r request) bool { return r.ID == in.approval })
+	if i < 0 {
+		return nil
+	}
+	r := m.requests[i]
+	if m.requests = slices.Delete(m.requests, i, i+1); in.err == nil {
+		return nil
+	}
+	// After silence the call may have run. If it has not, the worker asks again.
+	if core.CodeOf(in.err) != core.OutcomeUnknown && r.Verdict == core.Approved {
+		m.abandon(r, core.Undelivered, r.By)
+	}
+	if r.repeat != nil && host.IsAway(in.err) {
+		return r.repeat.apply(m)
+	}
 	return nil
 }
 

@@ -319,11 +319,20 @@ func TestAStopThatWasNotDeliveredDeniesNothing(t *testing.T) {
 	}
 }
 
-func TestADeniedCallIsNotAskedAboutAgain(t *testing.T) {
+func TestARepeatCountsOnlyIfTheDecisionIsLost(t *testing.T) {
 	asked := core.Asked{Request: "r", Call: bash("make")}
-	s := steps(hear(running(), asked), 0, Decision{Approval: "apr_0", Reason: "not now"})
-	if _, effects := step(s, heard{event: asked, approval: "apr_1"}, 1); len(effects.change.News) > 0 || !slices.Equal(effects.answers, []answer{{request: "r"}}) {
-		t.Errorf("it told %v, and answered %v", effects.change.News, effects.answers)
+	for _, approve := range []bool{true, false} {
+		s := steps(hear(running(), asked), 0, Decision{Approval: "apr_0", Approve: approve})
+		s, effects := step(s, heard{event: asked, approval: "apr_1"}, 1)
+		if len(effects.change.News)+len(effects.answers) > 0 {
+			t.Errorf("it told %v, and answered %v", effects.change.News, effects.answers)
+		}
+		if pending := steps(s, 0, delivered{"apr_0", nil}).PendingApprovals; len(pending) > 0 {
+			t.Errorf("after the decision arrived, %v are pending", pending)
+		}
+		if pending := steps(s, 0, delivered{"apr_0", host.Away{Refusal: errStopping}}).PendingApprovals; len(pending) != 1 || pending[0].ID != "apr_1" {
+			t.Errorf("after the decision was lost, %v are pending", pending)
+		}
 	}
 }
 
