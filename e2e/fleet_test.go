@@ -163,6 +163,23 @@ func TestARunnerIsLost(t *testing.T) {
 	}
 }
 
+func TestADrainKeepsOnlyWorktreesWithWork(t *testing.T) {
+	t.Parallel()
+	_, bot, east, west := startFleet(t, rig.Options{App: "isolate: true", StandIn: true})
+	c := bot.Channel(t, "slack")
+	clean, worked := startWith(c, "say %s"), startWith(c, "run %s")
+	clean.Posted("Echo: say")
+	worked.Click(worked.Asks(worked.Word), "Approve")
+	worked.Posted("ran.log")
+	for _, runner := range []*rig.Runner{east, west} {
+		runner.Signal(syscall.SIGTERM)
+		if runner.Wait(t); exists(runner.DataDir, "worktrees", clean.SessionID) {
+			t.Errorf("a clean worktree is left on %s", runner.Name)
+		}
+	}
+	worked.Posted("(1 uncommitted file, 0 commits) is kept in", "on the runner")
+}
+
 func TestNATSLosesItsStore(t *testing.T) {
 	t.Parallel()
 	server, bot, _, _ := startFleet(t, rig.Options{App: "isolate: false", StandIn: true})

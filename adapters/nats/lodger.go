@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -36,6 +37,8 @@ type lodger struct {
 
 	mu   sync.Mutex
 	open map[core.RequestID]record
+	// leaving says that it was evicted with nothing to wait for, so the bot will release its worktree.
+	leaving atomic.Bool
 }
 
 func (r *runner) lodge(h handle, worker core.Worker) *lodger {
@@ -86,6 +89,7 @@ func (l *lodger) blocked() bool {
 
 func (l *lodger) evict() {
 	waits := len(l.unanswered()) > 0
+	l.leaving.Store(!waits)
 	l.publish(core.Evicted{})
 	l.runner.children.Go(func() {
 		if waits {

@@ -81,6 +81,7 @@ func Serve(ctx context.Context, server Server, machine Machine) (err error) {
 		r.draining = true
 		r.mu.Unlock()
 		r.children.Wait()
+		r.seeOff()
 	})
 	for ticks := time.Tick(beat); ; {
 		r.report(false)
@@ -98,6 +99,21 @@ func Serve(ctx context.Context, server Server, machine Machine) (err error) {
 			r.report(true)
 			_ = r.link.conn.FlushTimeout(beat)
 			return err
+		}
+	}
+}
+
+// seeOff gives the bot some time to release the worktrees of the sessions that the drain has ended.
+func (r *runner) seeOff() {
+	ctx, cancel := context.WithTimeout(r.life, silence)
+	defer cancel()
+	leaving := func(id core.SessionID) bool {
+		l := r.lodger(id)
+		return l != nil && l.leaving.Load()
+	}
+	for slices.ContainsFunc(r.sessions(), leaving) {
+		if !core.Sleep(ctx, beat/50) {
+			return
 		}
 	}
 }

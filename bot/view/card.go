@@ -199,7 +199,11 @@ func (p *page) worktree(tree *core.Worktree) {
 	if tree.Base != "" {
 		steps = append(steps, "# or: git cherry-pick "+quote(tree.Base+".."+tree.Branch))
 	}
-	p.say(run(plain("🌿 "+lead+" "), mono(tree.Path), plain(", on the branch "), mono(tree.Branch), words(". Take it with `diff` and then `merge` or `pr`, or by hand:")))
+	where := mono(tree.Path)
+	if tree.Runner != "" {
+		where = run(where, plain(" on the runner "), mono(tree.Runner))
+	}
+	p.say(run(plain("🌿 "+lead+" "), where, plain(", on the branch "), mono(tree.Branch), words(". Take it with `diff` and then `merge` or `pr`, or by hand:")))
 	p.code(strings.Join(steps, "\n"), "sh")
 }
 
