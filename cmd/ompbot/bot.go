@@ -60,7 +60,7 @@ func assemble(cfg config.Config, store *storage.Store, workers site, redactor re
 		IdleClose: cfg.Limits.IdleClose, Drain: cfg.Limits.Drain,
 		ApprovalTimeout: cfg.Approvals.Timeout, ParkAfter: cfg.Approvals.ParkAfter, Decline: cfg.Approvals.Decline,
 		Required: cfg.Approvals.Required, ExcludeRequester: cfg.Approvals.ExcludeRequester,
-		Remind: cfg.Access.Approvers, Redactor: redactor,
+		Remind: cfg.Access.Deciders(), Redactor: redactor,
 	}
 	planner := &plan.Planner{
 		Workspaces: cfg.Workspaces, Agents: agent.NewRoster(cfg.Agents, cfg.DisabledAgents, filepath.Base(cfg.File)), Machines: workers.host,
