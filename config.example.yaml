@@ -58,7 +58,7 @@ sandbox:
 approvals:
   timeout: 3d # an unanswered request is refused after this
   # allow: [go test, git status] # commands that run without asking
-  # deny: [git push] # commands that never run
+  # deny: [git push] # commands that are refused without asking
 
 # In dollars. There is a warning at 80%, and work stops at the cap.
 # budgets:

@@ -188,3 +188,48 @@ func TestUnanswered(t *testing.T) {
 		t.Error("the expired command ran")
 	}
 }
+
+func TestAClickWhenNobodyIsNamed(t *testing.T) {
+	t.Parallel()
+	options := rig.Options{Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false"}
+	bot := rig.Start(t, options)
+	s := startWith(bot.Channel(t, "slack"), "run %s")
+	request := s.Asks(s.Word)
+	bot.Stop(syscall.SIGTERM)
+	options.Access = "admins: []"
+	bot.Configure(options)
+	bot.Run()
+	s.Private(func() { s.Click(request, "Approve") }, "add your id")
+	term := terminal{t: t, bot: bot}
+	term.run(0, "run "+s.Word, "approvals", "list")
+	term.run(0, "forbidden", "approvals", "audit")
+}
+
+func TestAFullThreadRefusesAReply(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false"})
+	s := startWith(bot.Channel(t, "slack"), "say %s")
+	s.Posted("Echo")
+	defer bot.Slack.Hold("reactions.add")() // which keeps the first reply in hand
+	s.Private(func() {
+		for range 22 {
+			s.Reply("work")
+		}
+	}, "this one was not passed on")
+}
+
+func TestDenyHoldsWhereNobodyIsAsked(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, App: "isolate: false, approval_mode: yolo", Config: "approvals: {deny: [touch]}"})
+	s := bot.Channel(t, "slack").Start()
+	call := s.Next()
+	for _, command := range []string{"touch x", "sh -c 'touch x'", `bash -lc "cd . && touch x"`, "env touch x", "timeout 5 touch x", "A=1 touch x"} {
+		call.Use(scripted.Bash(command))
+		if call = s.Next(); exists(bot.Repo, "x") {
+			t.Fatalf("%s ran", command)
+		}
+	}
+	if works(s, call, "echo a=b touch x > said"); !exists(bot.Repo, "said") {
+		t.Error("a command that only names it was denied")
+	}
+}

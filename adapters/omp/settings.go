@@ -178,12 +178,28 @@ func (s settings) overlay(launch core.Launch) ([]byte, error) {
 	return json.Marshal(nest(flat))
 }
 
+// launchers are what may stand before a command: nothing, its directory, a wrapper, a shell or an assignment.
+// omp's patterns have only "*", so an assignment is known by its capital, lest any "=" in a script should match.
+func launchers() []string {
+	all := []string{"", "*/", "sh -* ", "bash -* ", "zsh -* "}
+	for wrapper := range strings.FieldsSeq("env sudo command exec nohup nice time timeout xargs") {
+		all = append(all, wrapper+" ", wrapper+" * ")
+	}
+	for capital := 'A'; capital <= 'Z'; capital++ {
+		all = append(all, string(capital)+"*=* ")
+	}
+	return all
+}
+
 // denyPatterns put deny rules in omp's terms, so that they hold where omp asks nobody.
 func denyPatterns(rules []string) []json.RawMessage {
 	patterns := []json.RawMessage{}
 	for _, rule := range rules {
 		words := strings.Fields(rule)
-		forms := []string{words[0], "*/" + words[0]}
+		forms := launchers()
+		for i := range forms {
+			forms[i] += words[0]
+		}
 		for i, word := range words[1:] {
 			gaps := []string{" "}
 			if strings.HasPrefix(word, "-") && i < 4 {
