@@ -20,7 +20,7 @@ linters:
       - path: _test\.go$
         linters: [funlen]
       # Tests and simulators may import what they need.
-      - path: (_test\.go$|^e2e/)
+      - path: (_test\.go$|(^|/)e2e/)
         linters: [depguard]
 
   settings:

@@ -49,9 +49,10 @@ dist:
 test: omp engines packages
 	$(WITH_ALL) go test -race -vet=off -parallel 4 -timeout 20m ./e2e ./...
 
+# The linter's cache holds file paths, so checkouts that shared one would be told of each other's files.
 lint: linter
 	CGO_ENABLED=0 go vet -tags bench ./...
-	CGO_ENABLED=0 $(LINT) run
+	CGO_ENABLED=0 GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint/cache" $(LINT) run
 
 bench: omp engines packages
 	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 30m
