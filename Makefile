@@ -46,8 +46,9 @@ dist:
 	@cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) ompbot_*.tar.gz > SHA256SUMS
 
 # The whole-program tests take longest and often wait, so they start first and several run at once.
+# Go's test cache cannot see what goes into the binary that they build, so no result is taken from it.
 test: omp engines packages
-	$(WITH_ALL) go test -race -vet=off -parallel 4 -timeout 20m ./e2e ./...
+	$(WITH_ALL) go test -race -count=1 -vet=off -parallel 4 -timeout 20m ./e2e ./...
 
 # The linter's cache holds file paths, so checkouts that shared one would be told of each other's files.
 lint: linter
