@@ -19,12 +19,16 @@ func (b *batch) session(s core.Session) {
 	case s.LastTurn == core.Completed:
 		standing = "finished"
 	}
-	if !s.Status.Settled() || s.ResumedAs != "" {
-		standing = "" // it is at work again, or its successor stands for it
+	if !s.Status.Settled() {
+		standing = ""
+	}
+	// A successor stands for the earlier sessions from its first turn on, and their own later changes do not undo that.
+	if s.ResumedFrom != "" && s.TurnStartedAt > 0 {
+		b.exec(`UPDATE sessions SET standing = '' WHERE lineage = ? AND id != ? AND created_at <= ? AND standing != ''`, s.First, s.ID, s.CreatedAt)
 	}
 	// A standing dates from when it is first stored, or a digest that came while the session was closing would pass it by.
 	b.exec(`INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE SET
-		agent_session = ?4, ended_at = ?6, resumed = ?7, keeping = ?8, standing = ?9, body = ?12,
+		agent_session = ?4, ended_at = ?6, resumed = ?7, keeping = ?8, standing = iif(?7, standing, ?9), body = ?12,
 		standing_at = max(?10, iif(standing = '', ?13, standing_at))`,
 		s.ID, s.Conversation, s.Workspace, s.AgentSessionID, s.CreatedAt, s.EndedAt, s.ResumedAs != "", s.KeptWork(), standing, at, s.First, encode(b, s), s.UpdatedAt)
 }

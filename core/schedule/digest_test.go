@@ -21,7 +21,7 @@ func TestADigestCoversItsConversationSinceTheLast(t *testing.T) {
 		clock := schedule.New(store, session.NewBoard(store), slog.New(slog.DiscardHandler))
 		save := func(id core.SessionID, in core.Conversation, status core.Status, outcome core.Outcome, edit func(*core.Session)) {
 			time.Sleep(time.Minute)
-			s := core.Session{Snapshot: core.Snapshot{ID: id, Conversation: in, Status: status, LastTurn: outcome, TurnEndedAt: core.Now(), EndedAt: core.Now()}}
+			s := core.Session{First: id, Snapshot: core.Snapshot{ID: id, Conversation: in, Status: status, LastTurn: outcome, TurnEndedAt: core.Now(), EndedAt: core.Now()}}
 			edit(&s)
 			spend := core.Spend{Conversation: in, Session: id, Person: core.Person{ID: "U1"}, Model: "m", Tokens: 100, Unpriced: 40, Cost: 0.1}
 			must(t, store.Commit(t.Context(), core.Change{Sessions: []core.Session{s}, Spend: []core.Spend{spend}}))
@@ -45,18 +45,30 @@ func TestADigestCoversItsConversationSinceTheLast(t *testing.T) {
 		asItIs := func(*core.Session) {}
 		kept := func(s *core.Session) { s.Worktree = &core.Worktree{Cleanup: &core.Cleanup{Kept: true}} }
 
-		save("done", here, core.Closed, core.Completed, asItIs)
+		resumedAs := func(next core.SessionID) func(*core.Session) { return func(s *core.Session) { s.ResumedAs = next } }
+		carriesOn := func(first core.SessionID) func(*core.Session) {
+			return func(s *core.Session) { s.First, s.ResumedFrom, s.TurnStartedAt = first, first, core.Now() }
+		}
+
+		save("carried on", here, core.Closed, core.Completed, asItIs)
+		save("done", here, core.Closed, core.Completed, carriesOn("carried on"))
+		save("carried on", here, core.Closed, core.Completed, resumedAs("done"))
 		save("failed", here, core.Failed, "", asItIs)
 		save("cut", here, core.Closed, core.Interrupted, kept)
-		save("resumed", here, core.Closed, core.Interrupted, func(s *core.Session) { s.ResumedAs = "again" })
-		save("carried on", here, core.Closed, core.Completed, func(s *core.Session) { s.ResumedAs = "done" })
-		save("again", here, core.Running, core.Completed, asItIs)
+		save("resumed", here, core.Closed, core.Interrupted, resumedAs("again"))
+		save("again", here, core.Running, core.Completed, carriesOn("resumed"))
 		save("elsewhere", "slack:C2", core.Failed, core.Errored, kept)
-		equal(t, digest(), "[cut failed][cut][done] 600 240 $0.60")
+		equal(t, digest(), "[cut failed][cut][done] 700 280 $0.70")
 
 		// Unmerged work is named until somebody sees to it.
 		equal(t, digest(), "[][cut][]")
 		save("again", here, core.Idle, core.Completed, asItIs)
 		equal(t, digest(), "[][cut][again] 100 40 $0.10")
+
+		// Reopening a session with no prompt carries nothing on.
+		save("first", here, core.Closed, core.Completed, asItIs)
+		save("reopened", here, core.Idle, "", func(s *core.Session) { s.First, s.ResumedFrom = "first", "first" })
+		save("first", here, core.Closed, core.Completed, resumedAs("reopened"))
+		equal(t, digest(), "[][cut][first] 300 120 $0.30")
 	})
 }
