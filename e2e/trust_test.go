@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/csv"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +13,7 @@ import (
 	"testing"
 
 	"ompbot/adapters/scripted"
+	"ompbot/core"
 	"ompbot/e2e/rig"
 	"ompbot/e2e/room"
 	"ompbot/e2e/slacksim"
@@ -189,6 +193,18 @@ func TestUnanswered(t *testing.T) {
 	}
 }
 
+func TestAdminsAreRemindedWhenNoApproverIsNamed(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{
+		Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false",
+		Access: fmt.Sprintf("admins: [%s], users: [%s]", rig.Admin, rig.User), Config: "approvals: {park_after: 1s}",
+	})
+	s := startWith(bot.Channel(t, "slack").By(rig.User), "run %s")
+	if reminder := s.Posted("Reminder"); !slices.Equal(reminder.Pings, []string{rig.Admin, rig.User}) {
+		t.Errorf("the reminder pinged %v", reminder.Pings)
+	}
+}
+
 func TestAClickWhenNobodyIsNamed(t *testing.T) {
 	t.Parallel()
 	options := rig.Options{Slack: &slacksim.Options{}, StandIn: true, App: "isolate: false"}
@@ -229,7 +245,27 @@ func TestDenyHoldsWhereNobodyIsAsked(t *testing.T) {
 			t.Fatalf("%s ran", command)
 		}
 	}
-	if works(s, call, "echo a=b touch x > said"); !exists(bot.Repo, "said") {
-		t.Error("a command that only names it was denied")
+	child := rig.Word()
+	call.Use(scripted.Task("Helper", "Do "+child))
+	bot.Model.Next(t, child).Use(scripted.Bash("touch by-a-child"))
+	bot.Model.Next(t, child).Use(scripted.Yield("refused"))
+	s.Posted("denied by the rule", "touch by-a-child")
+	if works(s, s.Next(), "echo a=b touch x > said"); !exists(bot.Repo, "said") || exists(bot.Repo, "by-a-child") {
+		t.Error("a command that only names it was denied, or the subagent's ran")
+	}
+	s.Do("approvals audit", "format", "jsonl")
+	file := s.Room.Screen().Await(t, "the export", func(m room.Message) bool { return m.File != nil && m.File.Name == "audit.jsonl" })
+	var denied []string
+	for line := range bytes.Lines(file.File.Data) {
+		var entry core.AuditEntry
+		if err := json.Unmarshal(line, &entry); err != nil {
+			t.Fatalf("%s: %v", line, err)
+		}
+		if entry.Outcome == "denied" && entry.Actor.Name == "the rule `touch`" && entry.Requester.ID == rig.Approver {
+			denied = append(denied, entry.Detail)
+		}
+	}
+	if len(denied) != 7 || !strings.Contains(fmt.Sprint(denied), "touch by-a-child") {
+		t.Errorf("want six denials and the subagent's, got:\n%s", file.File.Data)
 	}
 }

@@ -91,7 +91,7 @@ func (c *conversation) toolEnded(f *frame) {
 	if i < 0 {
 		return
 	}
-	if call := c.calls[i]; f.IsError && !call.decided && strings.Contains(f.Result.Content.text(), "Blocked by bash pattern") {
+	if call := c.calls[i]; f.IsError && !call.decided && isBlocked(f.Result.Content) {
 		c.emit(core.Blocked{Call: call.describe(c.dir)})
 	}
 	c.calls = slices.Delete(c.calls, i, i+1)
@@ -100,6 +100,11 @@ func (c *conversation) toolEnded(f *frame) {
 	if phases := f.Result.Details.Phases; f.ToolName == "todo" && phases != nil {
 		c.emit(planned(phases))
 	}
+}
+
+// isBlocked reports whether a failed call's result says that a deny rule stopped it.
+func isBlocked(result content) bool {
+	return strings.Contains(result.text(), "Blocked by bash pattern")
 }
 
 func (c *conversation) dialogOpened(f *frame) {

@@ -45,6 +45,8 @@ type progress struct {
 type child struct {
 	core.Subagent
 	file string
+	// audited is how much of its file has been searched for denied calls.
+	audited int64
 }
 
 func (c *conversation) childChanged(p subagentPayload) {
@@ -76,6 +78,30 @@ func (c *conversation) childChanged(p subagentPayload) {
 		kid.Activity, kid.EndedAt = "", cmp.Or(kid.EndedAt, core.Now())
 	}
 	c.emit(core.Delegated{Subagent: kid.Subagent})
+	if p.Progress == nil && kid.EndedAt != 0 {
+		c.reportBlocked(kid)
+	}
+}
+
+// reportBlocked reads from an ended child's transcript what the deny rules stopped. Its events
+// would say so at once, but omp sends those only with all of the child's streamed text.
+func (c *conversation) reportBlocked(kid *child) {
+	c.request(command{Type: "get_subagent_messages", SubagentID: kid.ID, FromByte: kid.audited}, func(r result) {
+		var said transcript
+		decode(r.data, &said)
+		kid.audited = max(kid.audited, said.NextByte)
+		calls := map[string]*toolCall{}
+		for _, m := range said.Messages {
+			for _, b := range m.Content {
+				if b.Type == "toolCall" {
+					calls[b.ID] = &toolCall{name: toolName(b.Name), args: b.Arguments, intent: stringOf(b.Arguments["i"])}
+				}
+			}
+			if call := calls[m.ToolCallID]; call != nil && m.IsError && isBlocked(m.Content) {
+				c.emit(core.Blocked{Call: call.describe(c.dir)})
+			}
+		}
+	})
 }
 
 func (kid *child) update(p *progress) {
@@ -111,13 +137,16 @@ func withoutThinking(model string) string {
 	return model
 }
 
+// transcript is the answer to get_subagent_messages.
+type transcript struct {
+	Messages           []message
+	FromByte, NextByte int64
+	Reset              bool
+}
+
 // parseTranscript keeps the last limit messages that have text or name a tool.
 func parseTranscript(data json.RawMessage, limit int) core.Transcript {
-	var wire struct {
-		Messages           []message
-		FromByte, NextByte int64
-		Reset              bool
-	}
+	var wire transcript
 	decode(data, &wire)
 	messages := []core.TranscriptMessage{}
 	for _, m := range wire.Messages {

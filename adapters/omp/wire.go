@@ -90,10 +90,11 @@ func (e *wireError) UnmarshalJSON(data []byte) error {
 }
 
 type message struct {
-	Role, ToolName           string
-	StopReason, ErrorMessage string
-	Content                  content
-	Usage                    struct {
+	Role, ToolName, ToolCallID string
+	IsError                    bool
+	StopReason, ErrorMessage   string
+	Content                    content
+	Usage                      struct {
 		Input, Output, CacheRead, CacheWrite, TotalTokens int64
 		Cost                                              struct{ Total float64 }
 	}
