@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bwmarrin/discordgo"
+	"github.com/cenkalti/backoff/v5"
 	"github.com/gorilla/websocket"
 
 	"ompbot/bot/chat"
@@ -68,17 +69,17 @@ type gateway struct {
 	seq                atomic.Int64
 	// lostAt is when the session's last good connection ended. It is zero while connected.
 	lostAt  time.Time
+	waits   *backoff.ExponentialBackOff
 	intents discordgo.Intent
 	// contentRefused is set once Discord has turned down the Message Content intent.
 	contentRefused bool
 }
 
 func newGateway(c *Client, l *listener) *gateway {
-	return &gateway{Client: c, listener: l, logins: logins{dir: c.options.StateDir}}
+	return &gateway{Client: c, listener: l, logins: logins{dir: c.options.StateDir}, waits: newBackOff()}
 }
 
 func (g *gateway) run(ctx context.Context) error {
-	waits := newBackOff()
 	for {
 		start := time.Now()
 		err := g.connect(ctx)
@@ -88,21 +89,27 @@ func (g *gateway) run(ctx context.Context) error {
 		if fatal := g.judge(err); fatal != nil {
 			return fatal
 		}
-		if g.lostAt.IsZero() {
-			if g.lostAt = time.Now(); time.Since(start) > settled {
-				waits.Reset()
-			}
-		}
-		wait := waits.NextBackOff()
-		if retry, ok := errors.AsType[*chat.RetryError](err); ok {
-			wait = max(wait, retry.After)
-		}
+		wait := g.waitAfter(err, time.Since(start))
 		g.setOffline(fmt.Errorf("reconnecting to Discord: %w", err))
 		g.log.Info("reconnecting to Discord", "cause", err, "in", wait.Round(time.Millisecond))
 		if !core.Sleep(ctx, wait) {
 			return ctx.Err()
 		}
 	}
+}
+
+// waitAfter is how long to wait when an attempt to connect has lasted so long, and ended with err.
+func (g *gateway) waitAfter(err error, lasted time.Duration) time.Duration {
+	if g.lostAt.IsZero() {
+		if g.lostAt = time.Now(); lasted > settled {
+			g.waits.Reset()
+		}
+	}
+	wait := g.waits.NextBackOff()
+	if retry, ok := errors.AsType[*chat.RetryError](err); ok {
+		wait = max(wait, retry.After)
+	}
+	return wait
 }
 
 // judge prepares the next connection after a failure, or returns why there can be none.

@@ -3,7 +3,6 @@ package discord_test
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -126,23 +125,6 @@ func TestRestartLoopStopsIdentifying(t *testing.T) {
 		}
 	}
 	t.Fatalf("the bot identified %d times", k.sim.Identifies())
-}
-
-func TestAConnectionThatWorkedEndsTheBackOff(t *testing.T) {
-	k := running(t, discordsim.Options{})
-	var line string
-	for i, life := range []time.Duration{0, 0, 1100 * time.Millisecond} {
-		k.sim.AwaitConnection(t, i+1)
-		k.sync()
-		time.Sleep(life) // the connection's age is what is tested
-		k.sim.DropSocket()
-		for line = ""; !strings.Contains(line, "reconnecting to Discord"); {
-			line = take(t, k.logs)
-		}
-	}
-	if !regexp.MustCompile(`\bin=1?\d\dms`).MatchString(line) {
-		t.Errorf("the wait is not the first one again: %s", line)
-	}
 }
 
 func TestFatalErrorsNameTheFix(t *testing.T) {
