@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"ompbot/adapters/scripted"
+	"ompbot/e2e/githubsim"
 	"ompbot/e2e/rig"
 	"ompbot/e2e/room"
 	"ompbot/e2e/slacksim"
@@ -104,10 +105,52 @@ func TestWorkersOutliveTheBot(t *testing.T) {
 	thinking.Ask("sim/small", "configure", "id", thinking.SessionID, "model", "sim/small")
 	listing := bot.Launch(t, "ctl", "runners")
 	listing.Await(t, `(?s)2 of 4 worker slots.*east.*ready.*1 of 2 slots.*west`)
+	awaitPage(t, bot, "/metrics", 200, `ompbot_runner_workers{runner="east"} 1`, `ompbot_runner_slots{runner="west"} 2`, `ompbot_runner_ready{runner="west"} 1`)
 	for _, runner := range []*rig.Runner{east, west} {
 		runner.Signal(syscall.SIGTERM)
 		runner.Wait(t)
 	}
+}
+
+func TestAgentsAndPullRequestsOnARunner(t *testing.T) {
+	t.Parallel()
+	server, options := rig.StartNATS(t, nil), rig.Options{Slack: &slacksim.Options{}}
+	bot := rig.Prepare(t, options)
+	east := bot.AddRunner(server, "east", "limits: {spares: 0}")
+	hub := githubsim.New(t, east.Repo)
+	options.App = fmt.Sprintf(`approval_mode: yolo, isolate: true, remote: %q, check: "! grep TODO README.md"`, hub.Remote)
+	options.Config = fmt.Sprintf("%sgithub: {token: %s, api_url: %q}", server.Section("bot"), githubsim.Token, hub.APIURL)
+	bot.Configure(options)
+	bot.Run()
+	bot.Await(t, "a runner is connected")
+	c := bot.Channel(t, "slack")
+
+	explorer := askAgent(c, "explore")
+	explorer.Next().Use(scripted.Write("README.md", "changed"))
+	answersWith(explorer, explorer.Next(), "It has one file.")
+	if changed := rig.Git(t, east.Repo, "status", "--porcelain"); changed != "" {
+		t.Errorf("a read-only agent changed %s", changed)
+	}
+
+	s, child := c.Start(), rig.Word()
+	s.Next().Use(scripted.Task("Scout", "Search for "+child))
+	bot.Model.Next(t, child).Use(scripted.Read("README.md"))
+	bot.Model.Next(t, child).Use(scripted.Yield("found it"))
+	works(s, s.Next(), "echo TODO >>README.md")
+	s.Ask("# App", "subagent", "id", s.SessionID, "subagent_id", "scout")
+	clicks(s, s.Posted("1 file, +1 −0"), "Pull request", "failed (exit status 1)")
+	s.Click(s.Posted("❌", "TODO"), "Send to worker")
+	works(s, s.Next(), "echo '# Done' >README.md")
+	s.Click(s.Posted("1 file, +1 −1"), "Pull request")
+	s.Posted("opened a draft pull request")
+	if pushed := rig.Git(t, hub.Bare, "show", "ompbot/"+s.SessionID+"/work:README.md"); pushed != "# Done" || len(hub.Pulls()) != 1 {
+		t.Errorf("GitHub has %q and %+v", pushed, hub.Pulls())
+	}
+	if strings.Contains(east.Output(), githubsim.Token) {
+		t.Errorf("the runner logged the token:\n%s", east.Output())
+	}
+	east.Signal(syscall.SIGTERM)
+	east.Wait(t)
 }
 
 func TestARunnerIsLost(t *testing.T) {

@@ -29,11 +29,15 @@ func TestTwentyStubbornChildren(t *testing.T) {
 	bot := rig.Start(t, rig.Options{Discord: &discordsim.Options{}, StandIn: true, App: "isolate: false", Limits: "workers: 20"})
 	var sessions []rig.Session
 	var children []int
-	for range 20 {
-		s := startWith(bot.Channel(t, "discord"), "%s leave a child")
-		pid, _ := strconv.Atoi(regexp.MustCompile(`Left child (\d+)`).FindStringSubmatch(s.Posted("Left child").Text)[1])
-		sessions, children = append(sessions, s), append(children, pid)
+	fill := func(free int) {
+		for range free {
+			s := startWith(bot.Channel(t, "discord"), "%s leave a child")
+			pid, _ := strconv.Atoi(regexp.MustCompile(`Left child (\d+)`).FindStringSubmatch(s.Posted("Left child").Text)[1])
+			sessions, children = append(sessions, s), append(children, pid)
+		}
+		bot.Channel(t, "discord").Ask("slots are in use", "start", "prompt", "one too many")
 	}
+	fill(20)
 	expect := func(after string, want []int) {
 		t.Helper()
 		if left := slices.DeleteFunc(slices.Clone(children), func(pid int) bool { return !rig.Alive(pid) }); !slices.Equal(left, want) {
@@ -55,9 +59,11 @@ func TestTwentyStubbornChildren(t *testing.T) {
 		s.Posted("The worker failed")
 	}
 	expect("killing seven workers", children[14:])
+	fill(14)
 	bot.Stop(os.Kill)
 	bot.Run()
 	expect("killing the bot, and starting it again", nil)
+	fill(20)
 }
 
 // TestKilledWithARequestInHand kills the bot after the platform has had its acknowledgement.

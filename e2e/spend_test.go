@@ -73,6 +73,30 @@ func TestADailyCap(t *testing.T) {
 	}
 }
 
+func TestCostSurvivesCompactionAndResume(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, App: "isolate: false"})
+	s := bot.Channel(t, "slack").Start()
+	s.Next().Reply(scripted.Reply{Text: prose(100_000), Usage: scripted.Usage{Input: 100_000}})
+	s.CardShows("Done", "$0.30")
+	s.Reply("fill the context")
+	s.Next().Reply(scripted.Reply{Text: prose(100_000), Usage: scripted.Usage{Input: 190_000}})
+	s.CardShows("Done", "$0.87")
+	s.Reply("after it")
+	call := bot.Model.Next(t, "") // the first prompt is gone
+	if slices.Contains(call.Prompts(), "Work on "+s.Word) {
+		t.Fatal("omp did not compact the session")
+	}
+	call.Reply(scripted.Reply{Text: "Short.", Usage: scripted.Usage{Input: 10_000}})
+	s.CardShows("Done", "300k tokens", "$0.90")
+	s.Close()
+
+	s.Do("resume", "omp_session_id", s.SessionID, "prompt", "once more")
+	bot.Model.Next(t, "").Reply(scripted.Reply{Text: "Again.", Usage: scripted.Usage{Input: 10_000}})
+	s.Session(s.Word, s).CardShows("Done", "310k tokens", "$0.93")
+	s.Ask("$0.93", "cost")
+}
+
 func TestCostReports(t *testing.T) {
 	t.Parallel()
 	options := rig.Options{Slack: &slacksim.Options{}, Discord: &discordsim.Options{}, Web: true, StandIn: true, App: "isolate: false"}
