@@ -78,6 +78,7 @@ func benchActions(t *testing.T) {
 				liveOnce(term, ways, strings.Join(strings.Fields(prose(300*size)), " "), results[i])
 			}
 		})
+		t.Run(fmt.Sprint("admin", size), func(t *testing.T) { timeAdmin(t, size, results[i]) })
 	}
 	for _, name := range action.Names() {
 		if small := results[0][name]; small != nil {
