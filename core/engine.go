@@ -166,6 +166,8 @@ type Prompt struct {
 	// Replay asks a resumed worker to raise again the requests that were cancelled
 	// before it closed. Text is sent only if it cannot.
 	Replay bool
+	// About is the open request for whose denial this is the reason, if it is one.
+	About RequestID
 }
 
 // File is an attachment, on its way in or out.

@@ -34,4 +34,10 @@ func Hint(typed string, known []string) string {
 func Typed(text string) string { return "`" + strings.ReplaceAll(Line(text, 120), "`", "'") + "`" }
 
 // Choices marks up a list of things that can be typed.
-func Choices(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }
+func Choices[S ~string](words []S) string {
+	marked := make([]string, len(words))
+	for i, word := range words {
+		marked[i] = "`" + string(word) + "`"
+	}
+	return strings.Join(marked, ", ")
+}

@@ -1,6 +1,11 @@
 package core
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+)
 
 // Status is where a session is in its life.
 type Status string
@@ -129,6 +134,31 @@ func (u Usage) Plus(v Usage) Usage {
 		u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead,
 		u.CacheWrite + v.CacheWrite, u.TotalTokens + v.TotalTokens, u.Cost + v.Cost, u.Unpriced + v.Unpriced,
 	}
+}
+
+// Price never shows what is unknown as free. With no tokens counted, nothing is known.
+func (u Usage) Price() string {
+	switch {
+	case u.Cost == 0 && (u.Unpriced > 0 || u.TotalTokens == 0):
+		return "cost unknown"
+	case u.Unpriced > 0:
+		return Dollars(u.Cost) + " + " + Short(u.Unpriced) + " unpriced"
+	}
+	return Dollars(u.Cost)
+}
+
+// Combined sums what sessions have used. A resumed one's usage includes its earlier parts', so only the largest counts.
+func Combined(sessions []Snapshot) (total Usage) {
+	largest := map[string]Usage{}
+	for _, s := range sessions {
+		if key := cmp.Or(string(s.AgentSessionID), string(s.ID)); s.Usage.TotalTokens >= largest[key].TotalTokens && s.Usage.Cost >= largest[key].Cost {
+			largest[key] = s.Usage
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(largest)) {
+		total = total.Plus(largest[key])
+	}
+	return total
 }
 
 // Subagent is a child that the agent gave part of its task to.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Head returns at most limit characters from the start of text, marking a cut with "…".
@@ -44,4 +46,9 @@ func Dollars(amount float64) string {
 		return fmt.Sprintf("$%.4f", amount)
 	}
 	return fmt.Sprintf("$%.2f", amount)
+}
+
+// Short writes a count as people do, such as 1.5k.
+func Short(n int64) string {
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
 }

@@ -95,6 +95,9 @@ func TestCostSurvivesCompactionAndResume(t *testing.T) {
 	bot.Model.Next(t, "").Reply(scripted.Reply{Text: "Again.", Usage: scripted.Usage{Input: 10_000}})
 	s.Session(s.Word, s).CardShows("Done", "310k tokens", "$0.93")
 	s.Ask("$0.93", "cost")
+	if listed := s.Ask("1 live, 1 recently ended", "list").Text; !strings.HasSuffix(strings.TrimSpace(listed), "\n310k tokens · $0.93") {
+		t.Errorf("the total counts the first part twice:\n%s", listed)
+	}
 }
 
 func TestCostReports(t *testing.T) {

@@ -145,12 +145,7 @@ func price(m core.Model) string {
 	return fmt.Sprintf("$%.4g in, $%.4g out", m.Price.Input, m.Price.Output)
 }
 
-func spent(u core.Usage) string {
-	if u.Unpriced > 0 {
-		return fmt.Sprintf("%d tokens, %s and %d tokens unpriced", u.TotalTokens, core.Dollars(u.Cost), u.Unpriced)
-	}
-	return fmt.Sprintf("%d tokens, %s", u.TotalTokens, core.Dollars(u.Cost))
-}
+func spent(u core.Usage) string { return fmt.Sprintf("%d tokens, %s", u.TotalTokens, u.Price()) }
 
 func (f fence) stored(found action.Found) string {
 	line := f.word(string(found.Stored.ID)) + ": " + f.around(found.Title)

@@ -291,11 +291,10 @@ const (
 
 // Watch is the card of a wait, or the overview of a batch. End is empty while it goes on.
 func (v View) Watch(watch core.Watch, sessions []core.Snapshot, end string) chat.Message {
-	var total core.Usage
 	var rows []chat.Text
-	settled := 0
+	settled, total := 0, core.Combined(sessions)
 	for _, s := range sessions {
-		total, rows = total.Plus(s.Usage), append(rows, v.stateRow(s))
+		rows = append(rows, v.stateRow(s))
 		if s.Status.Settled() {
 			settled++
 		}

@@ -18,9 +18,6 @@ const (
 )
 
 func (p *page) cost(cost *action.Cost) {
-	if cost.Total.Tokens == 0 && cost.Total.Cost == 0 {
-		return
-	}
 	p.say(spent(core.Usage{TotalTokens: cost.Total.Tokens, Unpriced: cost.Total.Unpriced, Cost: cost.Total.Cost}))
 	p.bars("By day", cost.Days[max(0, len(cost.Days)-maxDayBars):], len(cost.Days))
 	p.bars("By person", cost.People[:min(len(cost.People), maxBars)], len(cost.People))
@@ -44,7 +41,7 @@ func (p *page) bars(title string, shares []action.Share, of int) {
 			length = max(1, int(math.Round(barWidth*share.Cost/largest)))
 		}
 		rows = append(rows, fmt.Sprintf("%-*s %-*s %s", width, label(share.Name), barWidth, strings.Repeat("█", length),
-			price(core.Usage{Unpriced: share.Unpriced, Cost: share.Cost})))
+			core.Usage{TotalTokens: share.Tokens, Unpriced: share.Unpriced, Cost: share.Cost}.Price()))
 	}
 	p.say(dotted(bold(title), more(of-len(shares))))
 	p.code(strings.Join(rows, "\n"), "")

@@ -60,7 +60,7 @@ func (v View) digest(d core.Digest) (p page) {
 		return plain(amount(s.Worktree.Cleanup))
 	})
 	section("Running", d.Running, "list", func(s core.Snapshot) chat.Text { return plain(s.Requester.Name) })
-	section("Finished", d.Finished, "discover", func(s core.Snapshot) chat.Text { return dotted(plain(s.Requester.Name), plain(price(s.Usage))) })
+	section("Finished", d.Finished, "discover", func(s core.Snapshot) chat.Text { return dotted(plain(s.Requester.Name), plain(s.Usage.Price())) })
 	if len(d.Spend) > 0 {
 		var total core.Usage
 		for _, spend := range d.Spend {
@@ -90,13 +90,13 @@ func shares(spend []core.Spend, by func(core.Spend) string) string {
 	var rest core.Usage
 	for i, name := range names {
 		if i < 5 {
-			parts = append(parts, core.Head(name, 60)+" "+price(sums[name]))
+			parts = append(parts, core.Head(name, 60)+" "+sums[name].Price())
 		} else {
 			rest = rest.Plus(sums[name])
 		}
 	}
 	if len(names) > 5 {
-		parts = append(parts, count(len(names)-5, "other")+" "+price(rest))
+		parts = append(parts, count(len(names)-5, "other")+" "+rest.Price())
 	}
 	return strings.Join(parts, ", ")
 }

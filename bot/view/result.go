@@ -159,7 +159,14 @@ func (v View) status(s core.Snapshot) (p page) {
 	}
 	p.say(v.shipping(s.Shipping)...)
 	p.worktree(s.Worktree)
-	p.note(mono(s.Dir), plain("thinking "+cmp.Or(s.Thinking, "off")), plain(fmt.Sprintf("context %.0f%% full", s.ContextPercent)),
+	var thinking, context chat.Text // not every engine reports them
+	if s.Thinking != "" {
+		thinking = plain("thinking " + s.Thinking)
+	}
+	if s.ContextPercent > 0 {
+		context = words("context %.0f%% full", s.ContextPercent)
+	}
+	p.note(mono(s.Dir), thinking, context,
 		plain(fmt.Sprintf("%d approved, %d denied, %d expired", s.Approvals.Approved, s.Approvals.Denied, s.Approvals.Expired)), mono(s.AgentSessionID))
 	p.note(v.facts(s)...)
 	return p
@@ -202,7 +209,11 @@ func model(m core.Model) chat.Text {
 	case m.Price != nil:
 		price = fmt.Sprintf("$%.4g in, $%.4g out", m.Price.Input, m.Price.Output)
 	}
-	return dotted(mono(m.Selector), plain(m.Name), plain(short(int64(m.ContextWindow))+" context"), plain(price))
+	var window chat.Text
+	if m.ContextWindow > 0 {
+		window = plain(core.Short(int64(m.ContextWindow)) + " context")
+	}
+	return dotted(mono(m.Selector), plain(m.Name), window, plain(price))
 }
 
 func rules(result *action.Rules) []chat.Text {

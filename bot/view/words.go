@@ -115,30 +115,15 @@ func count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + noun
 }
 
-func short(n int64) string {
-	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
-}
-
 func used(tokens int64, cost float64) chat.Text {
 	return spent(core.Usage{TotalTokens: tokens, Cost: cost})
-}
-
-// price never shows what is unknown as free.
-func price(u core.Usage) string {
-	switch {
-	case u.Unpriced == 0:
-		return core.Dollars(u.Cost)
-	case u.Cost == 0:
-		return "cost unknown"
-	}
-	return core.Dollars(u.Cost) + " + " + short(u.Unpriced) + " unpriced"
 }
 
 func spent(u core.Usage) chat.Text {
 	if u.TotalTokens == 0 && u.Cost == 0 {
 		return nil
 	}
-	return plain(short(u.TotalTokens) + " tokens · " + price(u))
+	return plain(core.Short(u.TotalTokens) + " tokens · " + u.Price())
 }
 
 func lasted(d time.Duration) string {

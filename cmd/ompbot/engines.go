@@ -78,7 +78,7 @@ func tryEngine(ctx context.Context, engine core.Engine) (string, error) {
 func unkept(name string, can core.Abilities, workspaces []core.Workspace) (problems []error) {
 	for _, ws := range workspaces {
 		if ws.Engine == name && !slices.Contains(can.Modes, ws.Mode) {
-			problems = append(problems, fmt.Errorf("Workspace %s has approval_mode %s, which %s cannot keep. Set one of %v.", ws.Name, ws.Mode, name, can.Modes))
+			problems = append(problems, fmt.Errorf("Workspace %s has approval_mode %s, which %s cannot keep. Set one of %s.", ws.Name, ws.Mode, name, core.Choices(can.Modes)))
 		}
 		if ws.Engine == name && ws.Model != "" && !can.Models {
 			problems = append(problems, fmt.Errorf("Workspace %s names a model, but %s chooses its own. Remove `model`.", ws.Name, name))

@@ -136,7 +136,7 @@ func (d *Dispatcher) settings(ctx context.Context, args configureArgs) (core.Set
 	case provider == "" || id == "":
 		return want, core.Errorf(core.Invalid, "%s is not a full selector. Give it as `provider/id`, as `/omp models` lists it.", core.Typed(args.Model))
 	default:
-		want.Model, err = plan.Model(ctx, engine, args.Model)
+		want.Model, err = plan.Model(ctx, target.Engine, engine, args.Model)
 	}
 	return want, cmp.Or(err, plan.Tunable(target.Engine, engine.Abilities(), want))
 }

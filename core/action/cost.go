@@ -115,9 +115,13 @@ func (d *Dispatcher) exportLedger(ctx context.Context, caller Caller, since stri
 	}
 	rows := [][]string{{"day", "conversation", "session", "person", "person_id", "model", "tokens", "unpriced_tokens", "dollars"}}
 	for _, e := range entries {
+		dollars := strconv.FormatFloat(e.Cost, 'f', 6, 64)
+		if e.Cost == 0 && e.Tokens == e.Unpriced {
+			dollars = "" // it is not known
+		}
 		rows = append(rows, []string{
 			e.Day, string(e.Conversation), string(e.Session), e.Person.Name, string(e.Person.ID), e.Model,
-			strconv.FormatInt(e.Tokens, 10), strconv.FormatInt(e.Unpriced, 10), strconv.FormatFloat(e.Cost, 'f', 6, 64),
+			strconv.FormatInt(e.Tokens, 10), strconv.FormatInt(e.Unpriced, 10), dollars,
 		})
 	}
 	result.Export = spreadsheet("cost.csv", rows)

@@ -109,6 +109,8 @@ func (d *Dispatcher) models(ctx context.Context, caller Caller, args modelsArgs)
 		result.Text = "No model has credentials. Whoever runs ompbot can set a provider's key, or log in to the agent on its machine."
 	case len(found) == 0:
 		result.Text = fmt.Sprintf("None of the %d models matches. Try fewer words, or `/omp models` alone.", len(catalog))
+	case found[0].Price == nil:
+		result.Text = fmt.Sprintf("%d of %d models. Pass one to `--model`.", len(result.Models), len(found))
 	default:
 		result.Text = fmt.Sprintf("%d of %d models, cheapest first, in dollars per million tokens. Pass one to `--model`.", len(result.Models), len(found))
 	}

@@ -177,7 +177,7 @@ func (p Param) checkString(value reflect.Value) error {
 			return core.Errorf(core.Invalid, "%s is not a value for `%s`. Use one of %s.", core.Typed(text), p.Name, core.Choices(p.Choices))
 		}
 		text = p.Choices[i]
-	case p.Refers == ASession || p.Refers == AStored || p.Refers == AnApproval || p.Refers == ASchedule || p.Refers == ATopic:
+	case p.Refers == ASession || p.Refers == AStored || p.Refers == AnApproval || p.Refers == ASchedule || p.Refers == ATopic || p.Refers == AnEngine:
 		text = strings.ToLower(strings.Trim(text, "`"))
 	}
 	value.SetString(text)

@@ -64,11 +64,7 @@ type Sessions struct {
 }
 
 func sessionsOf(text string, snapshots []core.Snapshot) *Sessions {
-	result := &Sessions{Head: Head{Text: text}, Sessions: append([]core.Snapshot{}, snapshots...)}
-	for _, s := range snapshots {
-		result.Usage = result.Usage.Plus(s.Usage)
-	}
-	return result
+	return &Sessions{Head: Head{Text: text}, Sessions: append([]core.Snapshot{}, snapshots...), Usage: core.Combined(snapshots)}
 }
 
 // TaskError is a task of a batch that did not start.

@@ -145,7 +145,7 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 	}
 	engine, err := d.Planner.Engine(request)
 	if err == nil && setting.Model != "" {
-		launch.Settings.Model, err = plan.Model(ctx, engine, setting.Model)
+		launch.Settings.Model, err = plan.Model(ctx, launch.Engine, engine, setting.Model)
 	}
 	launch.Settings.Thinking = cmp.Or(setting.Thinking, launch.Settings.Thinking)
 	if err = cmp.Or(err, d.Planner.Able(request)); err != nil {

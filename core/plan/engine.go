@@ -44,11 +44,7 @@ func (p *Planner) Able(request host.Request) error {
 	can, launch, name := engine.Abilities(), request.Launch, core.Typed(request.Launch.Engine)
 	switch {
 	case !slices.Contains(can.Modes, launch.Mode):
-		modes := make([]string, len(can.Modes))
-		for i, mode := range can.Modes {
-			modes[i] = string(mode)
-		}
-		return core.Errorf(core.Invalid, "%s cannot be held to the `%s` mode, so nothing was started. It can keep %s.", name, launch.Mode, core.Choices(modes))
+		return core.Errorf(core.Invalid, "%s cannot be held to the `%s` mode, so nothing was started. It can keep %s.", name, launch.Mode, core.Choices(can.Modes))
 	case launch.Role.Instructions != "" && !can.Roles:
 		return core.Errorf(core.Invalid, "Named agents cannot run on %s. Choose another `--engine`.", name)
 	}

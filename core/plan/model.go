@@ -14,7 +14,7 @@ import (
 
 // Model turns a selector, or an id that only one provider has, into an exact selector.
 // It never guesses: the wrong model can cost a hundred times more.
-func Model(ctx context.Context, engine core.Lookup, typed string) (string, error) {
+func Model(ctx context.Context, name string, engine core.Lookup, typed string) (string, error) {
 	if !engine.Abilities().Models {
 		return typed, nil // Tunable refuses it
 	}
@@ -30,7 +30,7 @@ func Model(ctx context.Context, engine core.Lookup, typed string) (string, error
 		for i, model := range catalog {
 			selectors[i] = model.Selector
 		}
-		return "", core.Errorf(core.Invalid, "There is no model %s.%s See them all with `/omp models`.", core.Typed(typed), core.Hint(typed, selectors))
+		return "", core.Errorf(core.Invalid, "There is no model %s.%s See them all with `/omp models --engine %s`.", core.Typed(typed), core.Hint(typed, selectors), name)
 	default:
 		return "", core.Errorf(core.Invalid, "Several providers have %s. Use one of %s.", core.Typed(typed), core.Choices(found))
 	}

@@ -105,6 +105,9 @@ func (m *move) endTurn(event core.TurnEnded) {
 	m.turn, m.ActiveTools, m.Unread = false, nil, nil
 	m.LastTurn, m.Error = event.Outcome, m.text(event.Error, maxError)
 	m.TurnEndedAt, m.quietSince = m.now, m.now
+	if m.Worked && m.Usage == (core.Usage{}) { // an empty entry says that its engine counts nothing
+		m.change.Spend = append(m.change.Spend, core.Spend{Conversation: m.Conversation, Session: m.ID, Person: m.Requester, Model: m.Model})
+	}
 	m.answer(core.Turn{Outcome: event.Outcome, Text: event.Text, Error: m.Error, StoppedBy: m.stoppedBy})
 }
 

@@ -241,7 +241,7 @@ func (r *runner) deliver(ctx context.Context, worker core.Worker, p parcel) {
 	if worker != nil {
 		if p.reason != "" {
 			// Sent first, so that it is read together with the refusal. The denial stands without it.
-			_ = worker.Send(ctx, core.Prompt{Text: "A person denied your last tool call, saying: " + p.reason, Mode: core.Steer})
+			_ = worker.Send(ctx, core.Prompt{Text: "A person denied your last tool call, saying: " + p.reason, Mode: core.Steer, About: p.request})
 		}
 		err = worker.Answer(ctx, p.request, p.approve)
 	}
