@@ -22,13 +22,14 @@ var (
 	dumpLine  = regexp.MustCompile(`^\s*(\d+ \||\^|at |Bun v|WARNING: |$)`)
 	errorLine = regexp.MustCompile(`^\w*[Ee]rror: `)
 	localPath = regexp.MustCompile(`(^|[\s("'=])/(?:[^\s/"')]+/)+[^\s/"')]+`)
+	colour    = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	dumpNote  = regexp.MustCompile(`(?m)^raw-http-request.*$`)
 )
 
 // Cause picks the one line of standard error that says what went wrong.
 func Cause(stderr string) string {
 	var first string
-	for line := range strings.Lines(stderr) {
+	for line := range strings.Lines(colour.ReplaceAllString(stderr, "")) {
 		if prefix := errorLine.FindString(line); prefix != "" {
 			first = line[len(prefix):]
 			break
@@ -37,14 +38,14 @@ func Cause(stderr string) string {
 			first = line
 		}
 	}
-	return core.Head(Clean(first), 400)
+	return core.Head(strings.TrimSuffix(Clean(first), ":"), 400) // what follows a colon may be a whole config file
 }
 
 // Clean keeps of an error what is of use in a chat: no advice for the agent's terminal,
 // and no directories of the bot's machine.
 func Clean(message string) string {
 	message, _, _ = strings.Cut(message, "\n\nUse /login")
-	message = dumpNote.ReplaceAllString(message, "")
+	message = dumpNote.ReplaceAllString(colour.ReplaceAllString(message, ""), "")
 	return strings.TrimSpace(localPath.ReplaceAllStringFunc(message, func(match string) string {
 		before, path, _ := strings.Cut(match, "/")
 		if strings.HasPrefix(path, "v1") || strings.HasPrefix(path, "api/") { // a provider's route

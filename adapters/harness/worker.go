@@ -97,7 +97,7 @@ func (w *Worker) run(listen func()) {
 	exited.Exit = w.child.Wait()
 	if exited.Reason == "" && !closed {
 		exited.Reason = w.agent.Title + " ended unexpectedly (" + DescribeExit(exited.Exit) + ")"
-		if cause := Cause(w.child.Stderr()); cause != "" && exited.Exit.Signal == "" {
+		if cause := Cause(w.child.Stderr()); cause != "" && exited.Exit.Signal == "" && exited.Exit.Code != 0 {
 			exited.Reason += ": " + cause
 		}
 	}
@@ -240,6 +240,16 @@ func (w *Worker) Spoke(used core.Usage, contextPercent float64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.spokeLocked(used, contextPercent)
+}
+
+// Answered reports the last message as an answer, after which the run goes on.
+func (w *Worker) Answered() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t := w.turn; t != nil && t.said != "" {
+		w.reportLocked(core.Answered{Text: t.said})
+		t.said = ""
+	}
 }
 
 func (w *Worker) spokeLocked(used core.Usage, contextPercent float64) {

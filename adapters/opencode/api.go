@@ -25,10 +25,9 @@ type api struct {
 }
 
 // open sends a request, with no body if that is nil. The server's refusal has the code Rejected.
-func (a *api) open(ctx context.Context, path string, body object) (io.ReadCloser, error) {
-	method, data := http.MethodGet, []byte(nil)
+func (a *api) open(ctx context.Context, method, path string, body object) (io.ReadCloser, error) {
+	var data []byte
 	if body != nil {
-		method = http.MethodPost
 		data, _ = json.Marshal(body)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, a.address+path, bytes.NewReader(data))
@@ -53,8 +52,16 @@ func (a *api) open(ctx context.Context, path string, body object) (io.ReadCloser
 	return nil, core.Errorf(core.Rejected, "OpenCode refused: %s", core.Line(harness.Clean(reason), 400))
 }
 
+// call posts a body, or gets the path if that is nil.
 func (a *api) call(ctx context.Context, path string, body object) (gjson.Result, error) {
-	reply, err := a.open(ctx, path, body)
+	if body == nil {
+		return a.do(ctx, http.MethodGet, path, nil)
+	}
+	return a.do(ctx, http.MethodPost, path, body)
+}
+
+func (a *api) do(ctx context.Context, method, path string, body object) (gjson.Result, error) {
+	reply, err := a.open(ctx, method, path, body)
 	if err != nil {
 		return gjson.Result{}, err
 	}

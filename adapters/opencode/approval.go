@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"slices"
@@ -30,12 +31,16 @@ func (w *watcher) asked(request gjson.Result) {
 
 // answer never replies "always", which would cover a wide pattern, and other sessions too.
 func (s *session) answer(ctx context.Context, id string, verdict core.Verdict) error {
+	s.mu.Lock()
+	reason := s.reasons[id]
+	delete(s.reasons, id)
+	s.mu.Unlock()
 	if verdict == core.Dropped {
 		return nil // the abort has ended the call
 	}
 	reply, body := "once", object{}
 	if verdict != core.Approved {
-		reply, body["message"] = "reject", "This call was denied, so it did not run."
+		reply, body["message"] = "reject", cmp.Or(reason, "This call was denied, so it did not run.")
 	}
 	body["reply"] = reply
 	s.mu.Lock()

@@ -18,6 +18,10 @@ type watcher struct {
 	*session
 	// text is the root's text part that is being written. Reasoning comes in the same kind of delta.
 	text string
+	// step is the root's newest message. summary is the one that compacts it, whose text is for the model alone.
+	step, summary string
+	// usedTool says that the root's step has called one, and answered that its last step was a final answer.
+	usedTool, answered bool
 	// tools holds the calls that are running, in any session, by their ids.
 	tools map[string]gjson.Result
 	// early holds the requests that came before their call's arguments, by the call's id.
@@ -70,7 +74,13 @@ func (w *watcher) handleRoot(kind string, event gjson.Result) {
 			w.worker.Write(event.Get("delta").Str)
 		}
 	case "message.updated":
-		if info := event.Get("info"); info.Get("time.completed").Exists() {
+		info := event.Get("info")
+		if id := info.Get("id").Str; info.Get("summary").Bool() {
+			w.summary = id
+		} else if info.Get("role").Str == "assistant" && id > w.step { // ids ascend
+			w.stepStarted(id)
+		}
+		if info.Get("time.completed").Exists() {
 			w.worker.Spoke(core.Usage{}, 0) // what was written before a failure
 			w.during(func(r *run) {
 				r.finished = info.Get("id").Str
@@ -108,22 +118,38 @@ func (w *watcher) partChanged(from string, part gjson.Result) {
 		delete(w.refusing, from)
 	case from != w.id:
 		w.childSpoke(from, part)
+	case kind == "step-finish":
+		w.stepFinished(part)
+	case kind == "compaction":
+		w.worker.Report(core.Working{Activity: "Compacting the conversation"})
+	case part.Get("messageID").Str == w.summary:
 	case kind == "text":
 		w.text = cmp.Or(textBeingWritten(part), w.text)
 	case kind == "reasoning":
 		w.worker.Report(core.Working{Activity: "Thinking"})
-	case kind == "compaction":
-		w.worker.Report(core.Working{Activity: "Compacting the conversation"})
-	case kind == "step-finish":
-		used, percent := usageOf(part), 0.0
-		w.mu.Lock()
-		window := w.catalog[w.settings.Model].ContextWindow
-		w.mu.Unlock()
+	}
+}
+
+// stepStarted hands over an answer that a message has overtaken, since the run now goes on.
+func (w *watcher) stepStarted(id string) {
+	if w.answered {
+		w.worker.Answered()
+	}
+	w.step, w.usedTool, w.answered = id, false, false
+}
+
+func (w *watcher) stepFinished(part gjson.Result) {
+	used, percent := usageOf(part), 0.0
+	w.mu.Lock()
+	window := w.catalog[w.settings.Model].ContextWindow
+	w.mu.Unlock()
+	if part.Get("messageID").Str != w.summary {
+		w.answered = part.Get("reason").Str == "stop" && !w.usedTool
 		if window > 0 {
 			percent = 100 * float64(used.TotalTokens) / float64(window)
 		}
-		w.worker.Spoke(used, percent)
 	}
+	w.worker.Spoke(used, percent)
 }
 
 // textBeingWritten returns a part's id unless the part is finished, or is a person's.
@@ -157,6 +183,7 @@ func (w *watcher) toolChanged(from string, part gjson.Result) {
 		w.tools[key] = part
 		summary := summarise(part.Get("state.input"), w.launch.Dir)
 		if from == w.id {
+			w.usedTool = true
 			w.worker.Report(core.ToolStarted{ID: id, Name: name, Summary: summary})
 		} else {
 			w.childUses(from, name+": "+summary)
@@ -173,7 +200,8 @@ func (w *watcher) toolChanged(from string, part gjson.Result) {
 		return
 	}
 	if delete(w.tools, key); from == w.id {
-		w.worker.Report(core.ToolEnded{ID: id, Failed: status == "error" || part.Get("state.metadata.exit").Int() != 0})
+		exit := part.Get("state.metadata.exit") // null for a command that was killed
+		w.worker.Report(core.ToolEnded{ID: id, Failed: status == "error" || exit.Exists() && exit.Raw != "0"})
 	} else {
 		w.childUsed(from, name)
 	}

@@ -1,6 +1,8 @@
+import path from "node:path";
+
 // The plugin that holds OpenCode to ompbot's approvals. The agent that ompbot prompts is defined
 // here, so nothing runs if this file was not loaded.
-export const guard = async (_, { agent, free, forbidden, readOnly, outside, prefix, hidden }) => {
+export const guard = async ({ client, worktree }, { agent, free, forbidden, readOnly, outside, prefix, hidden }) => {
   await conceal("OPENCODE_SERVER_PASSWORD").catch(() => {}); // a foreign answer still ends the worker
 
   const asking = (rule) =>
@@ -27,8 +29,8 @@ export const guard = async (_, { agent, free, forbidden, readOnly, outside, pref
   };
 
   // The operator's rules go after ours, and cannot open a free tool wholesale.
+  const patterns = (rule = {}) => (typeof rule === "string" ? { "*": rule } : rule);
   const overlay = (own = {}) => {
-    const patterns = (rule) => (typeof rule === "string" ? { "*": rule } : rule);
     const merged = { ...defaults, ...(readOnly ? {} : own) };
     for (const tool of free) {
       const theirs = patterns(own[tool] ?? (own["*"] === "deny" ? "deny" : {}));
@@ -42,16 +44,30 @@ export const guard = async (_, { agent, free, forbidden, readOnly, outside, pref
     return merged;
   };
 
+  let readRules = [];
+  const readable = (file) => readRules.findLast(([pattern]) => matches(pattern, path.relative(worktree, file)))?.[1] === "allow";
+
   return {
     config: async (config) => {
       config.permission = tighten(overlay(config.permission));
       config.agent ??= {};
       config.agent[agent] = { ...(readOnly ? {} : config.agent.build), name: agent, mode: "primary", disable: false };
       for (const each of Object.values(config.agent)) each.permission = tighten(each.permission);
+      readRules = [config, config.agent[agent]].flatMap(({ permission }) => Object.entries(patterns(permission.read)));
     },
     // OpenCode does not ask about a line in which it finds no program, such as "> file".
     "tool.execute.before": async ({ tool }, { args }) => {
       if (tool === "bash" && typeof args.command === "string") args.command = prefix + args.command;
+    },
+    // OpenCode's search would show the lines of files that may not be read.
+    "tool.execute.after": async ({ tool }, result) => {
+      if (tool === "grep") result.output = matchesIn(result.output, readable);
+    },
+    // After compacting, OpenCode tells the model to go on, even if it has just given its answer.
+    "experimental.compaction.autocontinue": async ({ sessionID, message }, next) => {
+      const { data = [] } = await client.session.messages({ path: { id: sessionID }, query: { limit: 10 } });
+      const last = data.findLast(({ info }) => info.id < message.id);
+      if (last?.info.finish === "stop" && !last.parts.some((part) => part.type === "tool")) next.enabled = false;
     },
     // The model is not to learn the prefix from its own history.
     "experimental.chat.messages.transform": async (_, { messages }) => {
@@ -65,6 +81,19 @@ export const guard = async (_, { agent, free, forbidden, readOnly, outside, pref
     },
   };
 };
+
+// matches reads a pattern as OpenCode's permissions do.
+function matches(pattern, name) {
+  const source = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&").replaceAll("*", ".*").replaceAll("?", ".");
+  return new RegExp(`^${source}$`, "s").test(name);
+}
+
+// matchesIn keeps a search's results from some of the files. It drops their count too, which would tell of the others.
+function matchesIn(output, keep) {
+  const [found, note = ""] = output.split(/\n\n(?=\(Results truncated)/);
+  const files = found.split(/\n(?=\/)/).slice(1).filter((lines) => keep(lines.slice(0, lines.indexOf(":\n"))));
+  return `${files.join("\n") || "No files found"}\n${note}`.trim();
+}
 
 // conceal keeps a variable from commands that look for it under /proc. The server has read it by now.
 async function conceal(name) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/base64"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +22,8 @@ const eventLag = 5 * time.Second
 // run is the server's loop over model calls, until it is idle. The session's lock guards it.
 type run struct {
 	accepted func()
-	// steered is the id of the last message that was added to it.
-	steered string
+	// steered holds the ids of the messages that were added to it.
+	steered []string
 	// failing says that it was aborted to move to the next model, and aborted that this was for good.
 	failing, aborted bool
 	// problem is the last error that the server reported.
@@ -43,7 +45,7 @@ func (s *session) Run(ctx context.Context, message harness.Message, accepted fun
 			return harness.Ending{Lost: true}
 		}
 		s.catchUp(ctx, r, reply.Get("info"))
-		ending, again := s.conclude(r, reply.Get("info"), err)
+		ending, again := s.conclude(ctx, r, reply.Get("info"), err)
 		if !again {
 			return ending
 		}
@@ -95,11 +97,12 @@ func (s *session) catchUp(ctx context.Context, r *run, last gjson.Result) {
 }
 
 // conclude says how a run ended, or that it must go on: with the next model, or for a message that came too late for it.
-func (s *session) conclude(r *run, last gjson.Result, refusal error) (ending harness.Ending, again bool) {
+func (s *session) conclude(ctx context.Context, r *run, last gjson.Result, refusal error) (ending harness.Ending, again bool) {
 	s.steering.Lock()
 	defer s.steering.Unlock()
 	s.mu.Lock()
 	failure := last.Get("error")
+	r.steered = slices.DeleteFunc(r.steered, func(id string) bool { return id <= last.Get("parentID").Str }) // ids ascend
 	switch failed := r.failing || failure.Get("name").Str == "APIError" || failure.Get("name").Str == "ProviderAuthError"; {
 	case r.aborted:
 	case failed && s.fallBackLocked():
@@ -116,12 +119,18 @@ func (s *session) conclude(r *run, last gjson.Result, refusal error) (ending har
 			ending.Error += "\nThe provider did not accept OpenCode's login. " + loginHint
 		}
 	default:
-		again = r.steered > last.Get("parentID").Str // ids ascend
+		again = len(r.steered) > 0
 	}
-	if r.steered = ""; !again {
+	unread, aborted := r.steered, r.aborted
+	if r.steered = nil; !again {
 		s.run = nil
 	}
 	s.mu.Unlock()
+	if aborted { // which drops the messages that wait, or the next turn would read them
+		for _, id := range unread {
+			_, _ = s.api.do(ctx, http.MethodDelete, sessionPath(s.id, "/message/"+url.PathEscape(id)), nil)
+		}
+	}
 	return ending, again
 }
 
@@ -167,10 +176,14 @@ func (s *session) Steer(ctx context.Context, message harness.Message) (bool, err
 	if s.during(func(r *run) { running = !r.aborted }); !running {
 		return false, nil
 	}
+	if message.About != "" { // it goes with the refusal, which may be a subagent's
+		s.during(func(*run) { s.reasons[string(message.About)] = message.Text })
+		return true, nil
+	}
 	body := s.body(message)
 	body["noReply"] = true
 	stored, err := s.api.call(ctx, sessionPath(s.id, "/message"), body)
-	s.during(func(r *run) { r.steered = max(r.steered, stored.Get("info.id").Str) })
+	s.during(func(r *run) { r.steered = append(r.steered, stored.Get("info.id").Str) })
 	return err == nil, err
 }
 

@@ -34,11 +34,13 @@ type session struct {
 	run       *run
 	// answers holds our own replies, until the server reports them.
 	answers map[string]string
+	// reasons holds what is to be said with a refusal, by its request.
+	reasons map[string]string
 }
 
 func (e *Engine) newSession() *session {
 	return &session{
-		engine: e, listening: make(chan string, 1), answers: map[string]string{},
+		engine: e, listening: make(chan string, 1), answers: map[string]string{}, reasons: map[string]string{},
 		api: api{client: http.Client{Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 4}}},
 	}
 }
@@ -106,7 +108,7 @@ func (s *session) openSession(ctx context.Context) (string, error) {
 func (s *session) subscribe(ctx context.Context) error {
 	connected := make(chan error, 1)
 	s.worker.Go(func(life context.Context) {
-		stream, err := s.api.open(life, "/event", nil)
+		stream, err := s.api.open(life, http.MethodGet, "/event", nil)
 		if err != nil {
 			connected <- err
 			return
