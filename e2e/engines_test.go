@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"ompbot/adapters/scripted"
 	"ompbot/e2e/agents"
 	"ompbot/e2e/rig"
-	"ompbot/e2e/room"
 	"ompbot/e2e/slacksim"
 )
 
@@ -231,9 +229,7 @@ func queuesAndCountsNothing(t *testing.T, c rig.Channel) {
 	word := rig.Word()
 	s.Next().Use(scripted.Call{Name: "Task", Args: scripted.Args{"description": "Help", "subagent_type": "general-purpose", "prompt": word}})
 	c.Bot.Model.Next(t, word).Use(agents.Claude.Shell("rm notes.txt"))
-	request := s.Asks("rm notes.txt")
-	s.Do("approvals deny", "id", regexp.MustCompile(`apr_\w+`).FindString(request.Raw), "reason", "we need those")
-	s.Room.Screen().Await(t, "the decision", func(m room.Message) bool { return m.ID == request.ID && len(m.Buttons) == 0 })
+	deniesWith(s, s.Asks("rm notes.txt"), "we need those")
 	call = s.Next()
 	heard(t, call, "we need those")
 	call.Say("I kept the notes.")

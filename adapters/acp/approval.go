@@ -3,6 +3,8 @@ package acp
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -35,14 +37,20 @@ func (s *session) serve(ctx context.Context, method string, params json.RawMessa
 	s.mu.Unlock()
 
 	chosen := make(chan string, 1)
+	var kills bool
 	s.worker.Ask(id, s.describe(&t, s.launch.Dir), func(_ context.Context, verdict core.Verdict) error {
 		option, err := s.choose(request.Get("options"), verdict)
+		kills = s.denialKills && verdict == core.Denied
+		s.follow(t.id, verdict == core.Approved && err == nil)
 		chosen <- option
 		return err
 	})
 	outcome := sdk.RequestPermissionOutcome{Cancelled: &sdk.RequestPermissionOutcomeCancelled{Outcome: "cancelled"}}
 	select {
 	case option := <-chosen:
+		if kills {
+			s.awaitRunning(ctx)
+		}
 		if option != "" {
 			outcome = sdk.RequestPermissionOutcome{Selected: &sdk.RequestPermissionOutcomeSelected{Outcome: "selected", OptionId: sdk.PermissionOptionId(option)}}
 		}
@@ -70,5 +78,46 @@ func (s *session) choose(options gjson.Result, verdict core.Verdict) (string, er
 		return once("reject"), nil
 	default:
 		return "", nil
+	}
+}
+
+// follow notes whether a call that has asked is now running.
+func (s *session) follow(id string, runs bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.overLocked(id); runs && s.tools[id] != nil {
+		s.running[id] = make(chan struct{})
+	}
+}
+
+// awaitRunning returns once no approved call is running.
+func (s *session) awaitRunning(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		running := slices.Collect(maps.Values(s.running))
+		s.mu.Unlock()
+		if len(running) == 0 {
+			return
+		}
+		select {
+		case <-running[0]:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *session) overLocked(id string) {
+	if over := s.running[id]; over != nil {
+		close(over)
+		delete(s.running, id)
+	}
+}
+
+// allOver lets the denials through that still wait.
+func (s *session) allOver() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id := range s.running {
+		s.overLocked(id)
 	}
 }

@@ -43,6 +43,7 @@ func claude(options harness.Options) profile {
 		},
 		abilities: core.Abilities{Models: true, Configure: true, SettingsWait: true, Resume: true, Todos: true, Modes: harness.Modes},
 		prepare:   own.prepare, describe: describeClaude, login: claudeLogin, denialEnds: true,
+		deaths: []string{"Claude Code process ", "Session did not end in result", "ProcessTransport is not ready"},
 	}
 }
 
@@ -61,9 +62,9 @@ func (c claudeFiles) prepare(place *harness.Place) (setup, error) {
 	place.Put(".claude/.claude.json", account)
 	place.MaskIn(slices.Concat(settings, account))
 	stored := place.LendLogin(".claude/.credentials.json", filepath.Join(c.dir, ".credentials.json")) != ""
-	named := slices.ContainsFunc(append([]string{"apiKeyHelper", "primaryApiKey"}, claudeLogins...), func(key string) bool {
-		return strings.Contains(string(settings)+string(account), `"`+key+`"`)
-	})
+	has := func(file []byte, path string) bool { return gjson.GetBytes(file, path).String() != "" }
+	named := has(settings, "apiKeyHelper") || has(account, "primaryApiKey") ||
+		slices.ContainsFunc(claudeLogins, func(name string) bool { return has(settings, "env."+name) })
 	if !c.keyed && !stored && !named {
 		return setup{}, core.Errorf(core.Unavailable, "Claude Code has no login. %s", claudeLogin)
 	}

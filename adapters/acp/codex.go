@@ -40,7 +40,8 @@ func codex(options harness.Options) profile {
 			Settings: []string{filepath.Join(dir, "config.toml"), filepath.Join(dir, "AGENTS.md")}, Instructions: []string{"AGENTS.md"},
 		},
 		abilities: core.Abilities{Models: true, Thinking: true, Configure: true, SettingsWait: true, Resume: true, Todos: true, Modes: harness.Modes},
-		describe:  describeCodex, denialEnds: true, noise: "Model metadata for `",
+		describe:  describeCodex, denialEnds: true, denialKills: true,
+		noise: []string{"Model metadata for `", "Context compacted\n", "Heads up: Long threads and multiple compactions"},
 		login: "Give the bot `OPENAI_API_KEY`, or run `codex login` on its machine.",
 		prepare: func(place *harness.Place) (setup, error) {
 			s := prepareCodex(place, dir)

@@ -32,8 +32,12 @@ type profile struct {
 	login string
 	// denialEnds says that a denied call ends the agent's turn, with no word of why.
 	denialEnds bool
-	// noise starts the warnings that it sends as if they were the model's words.
-	noise string
+	// denialKills says that it also kills the approved calls that are running.
+	denialKills bool
+	// noise starts the notices that it sends as if they were the model's words.
+	noise []string
+	// deaths start the errors that mean that the agent has gone, and only its ACP wrapper is left.
+	deaths []string
 }
 
 // setup is how to start an agent and open its session.

@@ -10,8 +10,10 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
@@ -48,10 +50,14 @@ type session struct {
 	// denied says that a call of the present run was denied.
 	denied bool
 	asked  int
+	// running holds a channel for each approved call, which closes when that is over.
+	running map[string]chan struct{}
+	// used is the last size of the context, until the model is next heard from.
+	used atomic.Int64
 }
 
 func (e *Engine) newSession() *session {
-	return &session{profile: e.profile, name: e.name, tools: map[string]*tool{}}
+	return &session{profile: e.profile, name: e.name, tools: map[string]*tool{}, running: map[string]chan struct{}{}}
 }
 
 // Prepare implements harness.Driver.
@@ -106,10 +112,18 @@ func (s *session) call(ctx context.Context, method string, params any) (gjson.Re
 	}
 	data := gjson.ParseBytes(refusal.Data)
 	reason := cmp.Or(data.Get("message").Str, data.Get("details").Str, data.Str, strings.TrimPrefix(refusal.Message, "Internal error: "))
-	if reason = core.Head(harness.Clean(reason), 600); unauthorized.MatchString(reason) {
+	if reason = core.Head(harness.Clean(reason), 600); startsWithAny(reason, s.deaths) {
+		s.worker.Kill(core.Exited{Reason: s.Title + " ended unexpectedly: " + reason})
+		return gjson.Result{}, errors.New(reason)
+	}
+	if unauthorized.MatchString(reason) {
 		reason += "\nThe provider did not accept the login. " + s.login
 	}
 	return gjson.Result{}, core.Errorf(core.Rejected, "%s: %s", s.Title, reason)
+}
+
+func startsWithAny(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // Open implements harness.Driver. The agent is offered no files or terminals, so it works inside its own sandbox.
@@ -185,6 +199,7 @@ func (*session) Steer(context.Context, harness.Message) (bool, error) { return f
 // Abort implements harness.Driver.
 func (s *session) Abort(ctx context.Context) {
 	_ = s.conn.SendNotification(ctx, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: s.id})
+	s.allOver()
 }
 
 // Transcript implements harness.Driver.

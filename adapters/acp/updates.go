@@ -46,7 +46,8 @@ func (t *tool) merge(update gjson.Result) {
 func (s *session) updated(update gjson.Result) {
 	switch update.Get("sessionUpdate").Str {
 	case "agent_message_chunk":
-		if text := update.Get("content.text").Str; s.noise == "" || !strings.HasPrefix(text, s.noise) {
+		if text := update.Get("content.text").Str; !startsWithAny(text, s.noise) {
+			s.used.Store(0)
 			s.worker.Write(text)
 		}
 	case "agent_thought_chunk":
@@ -54,6 +55,7 @@ func (s *session) updated(update gjson.Result) {
 	case "tool_call", "tool_call_update":
 		s.toolChanged(update, false)
 	case "plan":
+		s.used.Store(0)
 		s.worker.Spoke(core.Usage{}, 0)
 		var todos []core.Todo
 		for _, entry := range update.Get("entries").Array() {
@@ -62,8 +64,11 @@ func (s *session) updated(update gjson.Result) {
 		s.worker.Report(core.Planned{Todos: todos})
 	case "usage_update":
 		// It follows a model call, and the context that it reports is what that call read and wrote.
+		// It is said again before a compaction.
 		used, size := max(update.Get("used").Int(), 0), max(update.Get("size").Float(), 1)
-		s.worker.Spoke(core.Usage{TotalTokens: used}, 100*float64(used)/size)
+		if s.used.Swap(used) != used {
+			s.worker.Spoke(core.Usage{TotalTokens: used}, 100*float64(used)/size)
+		}
 	case "config_option_update":
 		s.learn(update)
 	}
@@ -83,8 +88,9 @@ func (s *session) toolChanged(update gjson.Result, asks bool) tool {
 	working := asks || ended || t.status == "in_progress" || t.input != "" && (t.kind == "read" || t.kind == "search" || t.kind == "fetch")
 	starts := !t.started && working && t.kind != ""
 	t.started = t.started || starts
-	if ended {
+	if s.used.Store(0); ended {
 		delete(s.tools, id)
+		s.overLocked(id)
 	} else if len(s.tools) < maxTools {
 		s.tools[id] = t
 	}
@@ -111,6 +117,7 @@ func (s *session) toolChanged(update gjson.Result, asks bool) tool {
 
 // endRun ends the calls that the agent left open, and reports whether one was denied.
 func (s *session) endRun() (denied bool) {
+	s.allOver()
 	s.mu.Lock()
 	open, denied := s.tools, s.denied
 	s.tools, s.denied = map[string]*tool{}, false
