@@ -152,7 +152,7 @@ func TestSubagentsAndHistory(t *testing.T) {
 
 // ownHistoryDir is where omp keeps the sessions that people run in the workspace themselves.
 func ownHistoryDir(bot *rig.Bot) string {
-	return filepath.Join(bot.Home.AgentDir, "sessions", "-tmp"+strings.ReplaceAll(strings.TrimPrefix(bot.Repo, os.TempDir()), "/", "-"))
+	return filepath.Join(bot.Home.AgentDir, "sessions", "-"+strings.ReplaceAll(bot.Repo, "/", "-")+"--")
 }
 
 // ownHistory plants sessions as a terminal's omp would leave them, made from the real one's file.
