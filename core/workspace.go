@@ -90,11 +90,21 @@ type Worktree struct {
 	*Cleanup
 }
 
+// Tip is what to merge in order to take its commits.
+func (w Worktree) Tip() string {
+	if w.Cleanup != nil && w.Head != "" {
+		return w.Head
+	}
+	return w.Branch
+}
+
 // Cleanup is what releasing a worktree found. A nil count could not be learnt.
 type Cleanup struct {
 	Kept    bool `json:"kept"`
 	Dirty   *int `json:"dirty"`
 	Commits *int `json:"commits"`
+	// Head is Git's name for the worktree's commit, if the worker has left its branch.
+	Head string `json:"head,omitempty"`
 }
 
 // Checkouts is the port to the workspaces' files. It is safe for concurrent use.

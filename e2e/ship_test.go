@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -192,4 +193,33 @@ func sharedCheckoutHasDiffOnly(c rig.Channel) {
 	s.Ask("diff only", "merge", "id", s.SessionID)
 	ctl := s.Bot.Launch(s.T, "ctl", "diff", s.SessionID)
 	ctl.Await(s.T, `(?s)diff --git a/shared.*\+shared`)
+}
+
+func TestAWorkerRewritesItsHistory(t *testing.T) {
+	t.Parallel()
+	bot := rig.Start(t, rig.Options{Slack: &slacksim.Options{}, App: "approval_mode: yolo, isolate: true"})
+	s := bot.Channel(t, "slack").Start()
+	call := s.Next()
+	rig.Git(t, bot.Repo, "commit", "-qm", "Move on", "--allow-empty")
+	works(s, call, "echo a >a; git add a; git commit -qm First; git rebase main")
+	s.Posted("1 file, +1 −0")
+	s.Reply("amend it")
+	works(s, s.Next(), "echo b >>a; git commit -qa --amend -m Amended")
+	s.Posted("1 file, +2 −0")
+	s.Reply("and once more")
+	works(s, s.Next(), "echo c >>a; git commit -qam Second; git rebase --force-rebase main")
+	s.Click(s.Posted("1 file, +3 −0"), "Merge")
+	s.Posted("Merged into main")
+	if log := rig.Git(t, bot.Repo, "log", "--format=%s"); log != "Second\nAmended\nMove on\nBegin" {
+		t.Errorf("the history is:\n%s", log)
+	}
+
+	s.Reply("now leave the branch")
+	works(s, s.Next(), "git checkout -q --detach; echo z >z; git add z; git commit -qm Astray")
+	s.Posted("z · +1")
+	s.Close()
+	advice := s.Posted("has left its branch", "by hand").Text
+	if rig.Git(t, bot.Repo, "merge", regexp.MustCompile(`git -C \S+ merge (\S+)`).FindStringSubmatch(advice)[1]); !exists(bot.Repo, "z") {
+		t.Errorf("this did not bring the work:\n%s", advice)
+	}
 }

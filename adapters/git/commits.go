@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -104,10 +105,19 @@ func (c *Checkouts) countCommits(ctx context.Context, t *tree, tips []string) (i
 
 // unfinished is 1 while Git is in the middle of something there.
 func (t *tree) unfinished() int {
+	t.forgetPicks()
 	for _, name := range []string{"rebase-merge", "rebase-apply", "sequencer", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG"} {
 		if exists(filepath.Join(t.GitDir, name)) {
 			return 1
 		}
 	}
 	return 0
+}
+
+// forgetPicks removes the marks of a cherry-pick or revert that is over, such as a rebase's last. Git
+// deletes a ref only under a lock in the repository's own directory, which a sandboxed worker cannot take.
+func (t *tree) forgetPicks() {
+	if t.scratch == "" && !exists(filepath.Join(t.GitDir, "MERGE_MSG")) { // which is there from a pick's start to its end
+		_, _ = os.Remove(filepath.Join(t.GitDir, "CHERRY_PICK_HEAD")), os.Remove(filepath.Join(t.GitDir, "REVERT_HEAD"))
+	}
 }

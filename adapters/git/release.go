@@ -55,6 +55,9 @@ func (c *Checkouts) findWork(ctx context.Context, t *tree) core.Cleanup {
 	if commits, err := c.countCommits(ctx, t, past.tips); err == nil {
 		found.Commits = &commits
 	}
+	if !gone && c.branchAt(ctx, t.GitDir) != t.branch() {
+		found.Head = "worktrees/" + filepath.Base(t.GitDir) + "/HEAD"
+	}
 	changed := 0
 	if !gone {
 		if changed, err = c.countChanges(ctx, t, past.head); err != nil {

@@ -48,6 +48,7 @@ func TestRelease(t *testing.T) {
 		"branch left":       {commit + "git checkout -q --detach HEAD~", "kept 0 1"},
 		"worktree's ref":    {"git update-ref refs/worktree/x $(git commit-tree -p HEAD -m x HEAD^{tree})", "kept 0 1"},
 		"unfinished rebase": {commit + merge + "GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~", "kept 1 0"},
+		"unfinished pick":   {commit + merge + "git cherry-pick HEAD || :", "kept 1 0"},
 		"locked":            {`git worktree lock "$PWD"`, "kept 0 0"},
 
 		"broken index":    {`echo junk >"$(git rev-parse --git-dir)/index"`, "kept ? 0"},

@@ -109,6 +109,7 @@ func (c *Checkouts) fork(ctx context.Context, t *tree, work core.Work) (s snapsh
 
 // take hashes what is on disk.
 func (c *Checkouts) take(ctx context.Context, t *tree, work core.Work) (snapshot, error) {
+	t.forgetPicks()
 	s, err := c.fork(ctx, t, work)
 	if err != nil {
 		return s, err

@@ -195,15 +195,19 @@ func (p *page) worktree(tree *core.Worktree) {
 			steps = nil
 		}
 	}
-	steps = append(steps, "git -C "+quote(tree.Repo)+" merge "+quote(tree.Branch))
+	steps = append(steps, "git -C "+quote(tree.Repo)+" merge "+quote(tree.Tip()))
 	if tree.Base != "" {
-		steps = append(steps, "# or: git cherry-pick "+quote(tree.Base+".."+tree.Branch))
+		steps = append(steps, "# or: git cherry-pick "+quote(tree.Base+".."+tree.Tip()))
 	}
 	where := mono(tree.Path)
 	if tree.Runner != "" {
 		where = run(where, plain(" on the runner "), mono(tree.Runner))
 	}
-	p.say(run(plain("🌿 "+lead+" "), where, plain(", on the branch "), mono(tree.Branch), words(". Take it with `diff` and then `merge` or `pr`, or by hand:")))
+	take := run(plain(", on the branch "), mono(tree.Branch), words(". Take it with `diff` and then `merge` or `pr`, or by hand:"))
+	if tree.Tip() != tree.Branch {
+		take = run(plain(". The worker has left its branch "), mono(tree.Branch), plain(", so take it by hand:"))
+	}
+	p.say(run(plain("🌿 "+lead+" "), where, take))
 	p.code(strings.Join(steps, "\n"), "sh")
 }
 
