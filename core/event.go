@@ -20,7 +20,11 @@ type TurnEnded struct {
 
 // Answered is a finished answer after which the turn goes on, because a follow-up
 // is queued or background work will wake the agent.
-type Answered struct{ Text string }
+type Answered struct {
+	Text string
+	// Error, in place of Text, says why a message got no answer.
+	Error string
+}
 
 // Working says in a few words what the agent does between tools, such as "Thinking".
 type Working struct{ Activity string }

@@ -47,6 +47,8 @@ type Turn struct {
 	Model     string        `json:"model"`
 	Took      time.Duration `json:"took"`
 	Usage     Usage         `json:"usage"`
+	// Further says that the turn has had an answer before this one.
+	Further bool `json:"further,omitempty"`
 }
 
 // Notice is a few of the bot's own words, marked up as in an Error.

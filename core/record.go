@@ -18,6 +18,8 @@ type Session struct {
 	Ping []UserID `json:"ping,omitempty"`
 	// Worked says that the model has answered at least once, so its file must exist.
 	Worked bool `json:"worked,omitempty"`
+	// AnsweredWith is the model that wrote its last answer.
+	AnsweredWith string `json:"answeredWith,omitempty"`
 	// Brief closes it as soon as its turn ends.
 	Brief bool `json:"brief,omitempty"`
 	// EditsAllowedBy names who let it edit its own directory unasked.

@@ -46,6 +46,12 @@ func (o Outcome) MarshalJSON() ([]byte, error) {
 	return json.Marshal(string(o))
 }
 
+// How many characters of an answer are posted and kept, and how many of them a snapshot holds.
+const (
+	MaxAnswer = 2_000_000
+	MaxResult = 8000
+)
+
 // Snapshot is what callers see of a session. Every string and list in it is bounded.
 // Its slices are shared, so they are replaced and never changed in place.
 type Snapshot struct {

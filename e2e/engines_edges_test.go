@@ -55,8 +55,10 @@ func TestOpenCodeLosesNoAnswer(t *testing.T) {
 	s.Next().Reply(scripted.Reply{Calls: []scripted.Call{agents.OpenCode.Plan("Go on")}, Usage: full})
 	c.Bot.Model.Next(t, "").Say("A private summary.")
 	c.Bot.Model.Next(t, "").Reply(scripted.Reply{Text: "The real answer.", Usage: full})
-	c.Bot.Model.Next(t, "").Say("A private summary.")
-	s.CardShows("Done")
+	summary := c.Bot.Model.Next(t, "")
+	s.Posted("The real answer.")
+	summary.Say("A private summary.")
+	s.Posted("Done. Its answer is above.")
 	s.Ask("The real answer.", "output", "id", s.SessionID)
 	once(t, s, "The real answer.")
 	for _, m := range c.Room.Screen().Versions() {
@@ -65,20 +67,20 @@ func TestOpenCodeLosesNoAnswer(t *testing.T) {
 		}
 	}
 	s.Reply("and after that?")
-	c.Bot.Model.Next(t, "").Say("Still here.")
-	s.Posted("Still here.")
+	c.Bot.Model.Next(t, "").Reply(scripted.Reply{Text: "Still he", CutOff: true})
+	s.Posted("Still he", "this answer is not complete")
 }
 
 func TestOpenCodeHearsWhatItShould(t *testing.T) {
 	t.Parallel()
 	c := startEngine(t, "opencode")
-	for name, text := range map[string]string{".env": "KEY=hidden", "secrets/prod.yml": "KEY: hidden", "a.go": "KEY in the open", "z/.env.example": "KEY=example"} {
+	for name, text := range map[string]string{".env": "KEY=hidden", "secrets/prod.yml": "KEY: hidden", "a.go": "KEY in the open", "z/.env.example": "KEY=example", "grown-ups/x": "KEY for the root"} {
 		rig.WriteFile(t, filepath.Join(c.Bot.Repo, name), text+"\n"+text+"\n")
 	}
 	s := c.Start("engine", "OpenCode")
 	s.Next().Use(scripted.Call{Name: "grep", Args: scripted.Args{"pattern": "KEY"}})
 	call := s.Next()
-	if found := lastResult(call); strings.Contains(found, "hidden") || strings.Count(found, "in the open") != 2 || !strings.Contains(found, "KEY=example") {
+	if found := lastResult(call); strings.Contains(found, "hidden") || strings.Count(found, "in the open") != 2 || !strings.Contains(found, "KEY=example") || !strings.Contains(found, "for the root") {
 		t.Errorf("the search gave:\n%s", found)
 	}
 	call.Use(scripted.Call{Name: "grep", Args: scripted.Args{"pattern": "hidden", "path": "secrets"}})
@@ -88,7 +90,11 @@ func TestOpenCodeHearsWhatItShould(t *testing.T) {
 
 	child := rig.Word()
 	call.Use(scripted.Call{Name: "task", Args: scripted.Args{"description": "Help", "subagent_type": "general", "prompt": child}})
-	c.Bot.Model.Next(t, child).Use(agents.OpenCode.Shell("rm a.go"))
+	c.Bot.Model.Next(t, child).Use(scripted.Call{Name: "grep", Args: scripted.Args{"pattern": "KEY"}})
+	if call = c.Bot.Model.Next(t, child); strings.Contains(lastResult(call), "for the root") || !strings.Contains(lastResult(call), "in the open") {
+		t.Errorf("the subagent's search gave:\n%s", lastResult(call))
+	}
+	call.Use(agents.OpenCode.Shell("rm a.go"))
 	deniesWith(s, s.Asks("rm a.go"), "we need it")
 	call = c.Bot.Model.Next(t, child)
 	heard(t, call, "we need it")
@@ -103,8 +109,13 @@ func TestOpenCodeHearsWhatItShould(t *testing.T) {
 	s.Posted("Stopped")
 	s.Ask("✗ bash echo >started", "status", "id", s.SessionID)
 	s.Reply("start afresh")
-	if prompts := s.Next().Prompts(); len(prompts) != 2 {
-		t.Errorf("want neither the child's reason nor the dropped message, got %q", prompts)
+	call = s.Next()
+	sends(s, "lost with the turn")
+	call.Reply(scripted.Reply{Status: 400})
+	s.Posted("The turn failed", "were not sent")
+	s.Reply("try again")
+	if prompts := s.Next().Prompts(); len(prompts) != 3 {
+		t.Errorf("want neither the child's reason nor the dropped messages, got %q", prompts)
 	}
 }
 
@@ -113,14 +124,16 @@ func TestCodexKeepsWhatWasApproved(t *testing.T) {
 	c := startEngine(t, "codex")
 	s := c.Start()
 	started, release := pipe(s, "started"), pipe(s, "release")
-	s.Next().Use(agents.Codex.Shell("echo >started; cat release; echo it finished"), agents.Codex.Shell("touch bad"))
+	s.Next().Use(agents.Codex.Shell("echo >started; cat release; touch finished"), agents.Codex.Shell("touch bad"))
 	s.Click(s.Asks("cat release"), "Approve")
 	_, _ = os.ReadFile(started)
 	deniesWith(s, s.Asks("touch bad"), "not that one")
 	s.Ask("1 approved, 1 denied", "status", "id", s.SessionID)
 	go rig.WriteFile(t, release, "released")
 	call := s.Next()
-	heard(t, call, "releasedit finished", "not that one")
+	if heard(t, call, "not that one", "Check before you repeat it"); !exists(c.Bot.Repo, "finished") {
+		t.Error("the approved call was killed")
+	}
 	call.Reply(scripted.Reply{Text: "That fills the context.", Usage: scripted.Usage{Input: 255_000}})
 	s.Posted("That fills the context.")
 
@@ -129,6 +142,24 @@ func TestCodexKeepsWhatWasApproved(t *testing.T) {
 	s.Next().Say("After the compaction.")
 	if answer := s.Posted("After the compaction."); !regexp.MustCompile(`^After the compaction.\n.* \d(\.\d)?k tokens`).MatchString(answer.Text) || exists(c.Bot.Repo, "bad") {
 		t.Errorf("want only the answer, and only this turn's tokens; got:\n%s", answer.Text)
+	}
+}
+
+func TestARedirectDropsWhatWaited(t *testing.T) {
+	t.Parallel()
+	c := startEngine(t, "omp")
+	for _, kind := range agents.All[1:] {
+		s := c.Start("engine", kind.Engine)
+		s.Next()
+		sends(s, "drop the table")
+		s.Ask("", "send", "id", s.SessionID, "mode", "follow_up", "message", "then deploy")
+		s.Ask("", "send", "id", s.SessionID, "mode", "redirect", "message", "forget all that")
+		call := s.Next()
+		call.Say("Forgotten.")
+		if said := strings.Join(call.Prompts(), "\n"); s.Posted("Forgotten.").Has("still working") || strings.Contains(said, "drop the table") || !strings.Contains(said, "forget all that") {
+			t.Errorf("%s went on with the old messages, after %q", kind.Engine, said)
+		}
+		s.Close()
 	}
 }
 

@@ -48,7 +48,8 @@ func (b *batch) news(news core.News) {
 	b.exec(`INSERT INTO outbox (key, kind, conversation, thread, owns_thread, session, queued_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 		news.Key, news.Kind, news.Place.Conversation, news.Place.Thread, news.OwnsThread, news.Session, core.Now(), encode(b, news))
 	if news.Turn != nil && news.Turn.Text != "" {
-		b.exec(`INSERT INTO texts (session, answer) VALUES (?, ?) ON CONFLICT DO UPDATE SET answer = excluded.answer`, news.Session, news.Turn.Text)
+		b.exec(`INSERT INTO texts (session, answer) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET answer = iif(?3, substr(answer || char(10, 10) || ?2, -?4), ?2)`,
+			news.Session, news.Turn.Text, news.Turn.Further, core.MaxAnswer)
 	}
 	if news.Digest != nil {
 		b.reported(news.Place.Conversation, *news.Digest)

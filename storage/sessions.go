@@ -81,7 +81,7 @@ func (s *Store) Known(ctx context.Context, ids []core.AgentSessionID) (map[core.
 	return known, errors.Join(err, queryErr)
 }
 
-// Texts returns a session's opening prompt and its last answer. Either may be empty.
+// Texts returns a session's opening prompt and the answers of the last turn that had any. Either may be empty.
 func (s *Store) Texts(ctx context.Context, id core.SessionID) (prompt, answer string, err error) {
 	err = s.reader.QueryRowContext(ctx, `SELECT prompt, answer FROM texts WHERE session = ?`, id).Scan(&prompt, &answer)
 	if errors.Is(err, sql.ErrNoRows) {

@@ -28,6 +28,8 @@ const (
 	maxLine = 64 << 20
 	// authRequired is the protocol's error code for a missing login.
 	authRequired = -32000
+	// mayHaveRun is for an agent that, at a denial, records the step's other calls as aborted even if they have ended.
+	mayHaveRun = "Any other call of that step may have run to its end, even if its result says that it was aborted. Check before you repeat it."
 )
 
 var unauthorized = regexp.MustCompile(`\b401\b`)
@@ -113,7 +115,7 @@ func (s *session) call(ctx context.Context, method string, params any) (gjson.Re
 	data := gjson.ParseBytes(refusal.Data)
 	reason := cmp.Or(data.Get("message").Str, data.Get("details").Str, data.Str, strings.TrimPrefix(refusal.Message, "Internal error: "))
 	if reason = core.Head(harness.Clean(reason), 600); startsWithAny(reason, s.deaths) {
-		s.worker.Kill(core.Exited{Reason: s.Title + " ended unexpectedly: " + reason})
+		s.worker.Kill(core.Exited{Reason: s.Title + " ended unexpectedly: " + reason + "\nIf it had not begun on the last message, send that again."})
 		return gjson.Result{}, errors.New(reason)
 	}
 	if unauthorized.MatchString(reason) {
@@ -184,9 +186,11 @@ func (s *session) Run(ctx context.Context, message harness.Message, accepted fun
 	case core.CodeOf(err) == core.Internal:
 		return harness.Ending{Lost: true}
 	case denied && (s.denialEnds || reason == "cancelled") && core.CodeOf(err) != core.Unavailable:
-		return harness.Ending{Denied: true}
+		return harness.Ending{Denied: true, Advice: map[bool]string{true: mayHaveRun}[s.denialKills]}
 	case err != nil:
 		return harness.Ending{Error: err.Error()}
+	case reason == "max_tokens":
+		return harness.Ending{CutOff: true}
 	case reason != "end_turn":
 		return harness.Ending{Error: s.Title + " stopped before it had finished (" + core.Line(strings.ReplaceAll(reason, "_", " "), 40) + ")."}
 	}

@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,12 +18,23 @@ const (
 	carryOn = "That call was denied, so it did not run. Carry on without it, or explain what you need."
 )
 
+// CutOff marks an answer that the model's limit on output has ended.
+func CutOff(answer string) string {
+	return strings.TrimSpace(answer + "\n\n⚠️ The model reached its output limit here, so this answer is not complete. Ask it to go on.")
+}
+
 // Ending is how a Run ended.
 type Ending struct {
 	// Error is the agent's reason for failing.
 	Error string
 	// Denied says that the agent stopped only because a call was denied.
 	Denied bool
+	// Advice is added to the message that follows a denial.
+	Advice string
+	// Dropped says that a failure left messages unread which the run had taken.
+	Dropped bool
+	// CutOff says that the model reached its output limit.
+	CutOff bool
 	// Lost says that the connection broke.
 	Lost bool
 }
@@ -101,11 +113,11 @@ func (w *Worker) post(ctx context.Context, message Message) error {
 	}
 	defer w.mu.Unlock()
 	switch {
+	case message.Mode == core.Redirect:
+		t.queue = []Message{message}
+		w.interruptLocked()
 	case len(t.queue) >= maxQueued:
 		return core.Errorf(core.Rejected, "%d messages are already waiting for this worker. Send it again after its next answer.", maxQueued)
-	case message.Mode == core.Redirect:
-		t.queue = slices.Insert(t.queue, 0, message)
-		w.interruptLocked()
 	default:
 		t.queue = append(t.queue, message)
 	}
@@ -178,7 +190,9 @@ func (w *Worker) next(t *turn, ending Ending) (Message, bool) {
 	w.withdrawAllLocked()
 	w.spokeLocked(core.Usage{}, 0)
 	said, interrupted := t.said, t.interrupted
-	t.said, t.interrupted = "", false
+	if t.said, t.interrupted = "", false; ending.CutOff {
+		said = CutOff(said)
+	}
 	select {
 	case <-t.interrupt:
 	default:
@@ -192,15 +206,17 @@ func (w *Worker) next(t *turn, ending Ending) (Message, bool) {
 		return t.take(0), true
 	case ending.Error != "":
 		end.Outcome, end.Error = core.Errored, Clean(ending.Error)
-		if len(t.queue) > 0 {
+		if len(t.queue) > 0 || ending.Dropped {
 			end.Error += "\nThe messages that were queued behind it were not sent."
 		}
 	case ending.Denied:
+		message := Message{Text: carryOn}
 		// The reason for a denial comes as a steering message.
 		if i := slices.IndexFunc(t.queue, func(m Message) bool { return m.Mode == core.Steer }); i >= 0 {
-			return t.take(i), true
+			message = t.take(i)
 		}
-		return Message{Text: carryOn}, true
+		message.Text = strings.TrimSpace(message.Text + "\n\n" + ending.Advice)
+		return message, true
 	case len(t.queue) > 0:
 		w.reportLocked(core.Answered{Text: said})
 		return t.take(0), true

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
@@ -119,7 +121,11 @@ func (f fence) lines(result action.Result) (lines []string) {
 		}
 	case *action.Catalog:
 		for _, m := range result.Models {
-			lines = append(lines, fmt.Sprintf("%s: %s, context %d, %s", f.word(m.Selector), f.around(m.Name), m.ContextWindow, price(m)))
+			window := "unknown"
+			if m.ContextWindow > 0 {
+				window = strconv.Itoa(m.ContextWindow)
+			}
+			lines = append(lines, fmt.Sprintf("%s: %s, context %s, %s", f.word(m.Selector), f.around(m.Name), window, price(m)))
 		}
 	case *action.History:
 		for _, found := range result.Sessions {
@@ -145,7 +151,12 @@ func price(m core.Model) string {
 	return fmt.Sprintf("$%.4g in, $%.4g out", m.Price.Input, m.Price.Output)
 }
 
-func spent(u core.Usage) string { return fmt.Sprintf("%d tokens, %s", u.TotalTokens, u.Price()) }
+func spent(u core.Usage) string {
+	if u.TotalTokens == 0 {
+		return u.Price()
+	}
+	return fmt.Sprintf("%d tokens, %s", u.TotalTokens, u.Price())
+}
 
 func (f fence) stored(found action.Found) string {
 	line := f.word(string(found.Stored.ID)) + ": " + f.around(found.Title)
@@ -181,6 +192,9 @@ func (f fence) sessions(sessions []core.Snapshot, full bool) string {
 		}
 		if full {
 			lines = append(lines, f.worktree(s), f.around(map[bool]string{true: s.Result, false: s.LastText}[s.Status.Settled()]))
+			if s.Status.Settled() && utf8.RuneCountInString(s.Result) == core.MaxResult {
+				lines = append(lines, "  That is the start of the answer. background_output, given this id, has all of it.")
+			}
 		}
 	}
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
@@ -191,5 +205,5 @@ func (f fence) worktree(s core.Snapshot) string {
 	if tree == nil || tree.Cleanup != nil && !tree.Kept {
 		return ""
 	}
-	return fmt.Sprintf("  worktree %s: commit what is uncommitted there, then in %s merge or cherry-pick %s", f.word(tree.Path), f.word(tree.Repo), f.word(tree.Branch))
+	return fmt.Sprintf("  worktree %s: commit what is uncommitted there, then in %s merge or cherry-pick %s", f.word(tree.Path), f.word(tree.Repo), f.word(tree.Tip()))
 }

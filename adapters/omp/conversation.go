@@ -119,7 +119,7 @@ func (c *conversation) handle(f *frame) {
 	case "subagent_lifecycle", "subagent_progress":
 		c.childChanged(f.Payload)
 	case "auto_compaction_start":
-		c.working("Compacting the context")
+		c.compacting()
 	case "auto_retry_start":
 		c.retrying(f)
 	case "auto_retry_end":

@@ -32,6 +32,8 @@ type turn struct {
 	lost     string // why a message failed after omp had accepted it
 }
 
+const noReason = "The model's provider failed, and gave no reason."
+
 // reply is the turn's last assistant message.
 type reply struct {
 	text       string // empty once Answered has carried it
@@ -254,10 +256,21 @@ func (c *conversation) endTurn() {
 	case c.last.stop == "aborted" || c.aborts > 0 && !c.last.final():
 		ended.Outcome = core.Aborted
 	case c.last.stop == "error" || c.lost != "":
-		ended.Outcome, ended.Error = core.Errored, cmp.Or(c.lost, c.last.fail, "The model's provider failed, and gave no reason.")
+		ended.Outcome, ended.Error = core.Errored, cmp.Or(c.lost, c.last.fail, noReason)
 	}
 	c.open, c.overdue, c.last = false, nil, reply{}
 	c.emit(ended)
+}
+
+// compacting does not hold an answer back for a summary, which can take minutes. If omp goes on afterwards, that is a new turn.
+func (c *conversation) compacting() {
+	if c.last.stop == "stop" && c.last.text != "" && c.unread == 0 && !c.interrupting() {
+		c.running = false
+		c.endTurn()
+	} else if c.last.stop == "stop" {
+		c.deliverAnswer()
+	}
+	c.working("Compacting the context")
 }
 
 // deliverAnswer hands over a finished answer once it is clear that the turn goes on.
@@ -271,6 +284,9 @@ func (c *conversation) deliverAnswer() {
 func (c *conversation) messageStarted(m message) {
 	if m.Role == "user" {
 		c.unread = max(c.unread-1, 0)
+		if c.open && c.last.stop == "error" {
+			c.emit(core.Answered{Error: cmp.Or(c.last.fail, noReason)})
+		}
 	}
 	if m.Role == "user" || m.Role == "assistant" {
 		c.deliverAnswer()
@@ -290,6 +306,9 @@ func (c *conversation) messageEnded(m message) {
 	spoke := core.Spoke{Text: c.last.text, Usage: m.usage()}
 	if window := c.model.ContextWindow; window > 0 {
 		spoke.ContextPercent = min(100*float64(spoke.Usage.TotalTokens)/window, 100)
+	}
+	if c.last.stop == "length" {
+		c.last.text = harness.CutOff(c.last.text)
 	}
 	if c.open || spoke.Usage != (core.Usage{}) {
 		c.emit(spoke)

@@ -78,7 +78,8 @@ func (w *watcher) handleRoot(kind string, event gjson.Result) {
 		if id := info.Get("id").Str; info.Get("summary").Bool() {
 			w.summary = id
 		} else if info.Get("role").Str == "assistant" && id > w.step { // ids ascend
-			w.stepStarted(id)
+			w.step = id
+			w.handOver()
 		}
 		if info.Get("time.completed").Exists() {
 			w.worker.Spoke(core.Usage{}, 0) // what was written before a failure
@@ -121,6 +122,7 @@ func (w *watcher) partChanged(from string, part gjson.Result) {
 	case kind == "step-finish":
 		w.stepFinished(part)
 	case kind == "compaction":
+		w.handOver() // the summary may take minutes, or fail
 		w.worker.Report(core.Working{Activity: "Compacting the conversation"})
 	case part.Get("messageID").Str == w.summary:
 	case kind == "text":
@@ -130,12 +132,12 @@ func (w *watcher) partChanged(from string, part gjson.Result) {
 	}
 }
 
-// stepStarted hands over an answer that a message has overtaken, since the run now goes on.
-func (w *watcher) stepStarted(id string) {
+// handOver reports the last step's answer, if it gave one, since the run goes on.
+func (w *watcher) handOver() {
 	if w.answered {
 		w.worker.Answered()
 	}
-	w.step, w.usedTool, w.answered = id, false, false
+	w.usedTool, w.answered = false, false
 }
 
 func (w *watcher) stepFinished(part gjson.Result) {

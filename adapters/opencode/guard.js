@@ -44,24 +44,33 @@ export const guard = async ({ client, worktree }, { agent, free, forbidden, read
     return merged;
   };
 
-  let readRules = [];
-  const readable = (file) => readRules.findLast(([pattern]) => matches(pattern, path.relative(worktree, file)))?.[1] === "allow";
+  // readRules are by agent, and agents by session.
+  const readRules = new Map();
+  const agents = new Map();
+  const readable = (session, file) =>
+    readRules.get(agents.get(session) ?? agent)?.findLast(([pattern]) => matches(pattern, path.relative(worktree, file)))?.[1] === "allow";
 
   return {
     config: async (config) => {
       config.permission = tighten(overlay(config.permission));
       config.agent ??= {};
       config.agent[agent] = { ...(readOnly ? {} : config.agent.build), name: agent, mode: "primary", disable: false };
-      for (const each of Object.values(config.agent)) each.permission = tighten(each.permission);
-      readRules = [config, config.agent[agent]].flatMap(({ permission }) => Object.entries(patterns(permission.read)));
+      for (const [name, each] of Object.entries(config.agent)) {
+        each.permission = tighten(each.permission);
+        const rules = [config, each].flatMap(({ permission }) => Object.entries(patterns(permission.read)));
+        readRules.set(each.name ?? name, rules);
+      }
+    },
+    "chat.params": async ({ sessionID, agent: name }) => {
+      if (readRules.has(name)) agents.set(sessionID, name);
     },
     // OpenCode does not ask about a line in which it finds no program, such as "> file".
     "tool.execute.before": async ({ tool }, { args }) => {
       if (tool === "bash" && typeof args.command === "string") args.command = prefix + args.command;
     },
     // OpenCode's search would show the lines of files that may not be read.
-    "tool.execute.after": async ({ tool }, result) => {
-      if (tool === "grep") result.output = matchesIn(result.output, readable);
+    "tool.execute.after": async ({ tool, sessionID }, result) => {
+      if (tool === "grep") result.output = matchesIn(result.output, (file) => readable(sessionID, file));
     },
     // After compacting, OpenCode tells the model to go on, even if it has just given its answer.
     "experimental.compaction.autocontinue": async ({ sessionID, message }, next) => {

@@ -119,17 +119,16 @@ func (s *session) conclude(ctx context.Context, r *run, last gjson.Result, refus
 			ending.Error += "\nThe provider did not accept OpenCode's login. " + loginHint
 		}
 	default:
-		again = len(r.steered) > 0
+		ending.CutOff, again = last.Get("finish").Str == "length", len(r.steered) > 0
 	}
-	unread, aborted := r.steered, r.aborted
-	if r.steered = nil; !again {
-		s.run = nil
+	var unread []string
+	if !again {
+		s.run, unread = nil, r.steered
 	}
+	r.steered, ending.Dropped = nil, len(unread) > 0
 	s.mu.Unlock()
-	if aborted { // which drops the messages that wait, or the next turn would read them
-		for _, id := range unread {
-			_, _ = s.api.do(ctx, http.MethodDelete, sessionPath(s.id, "/message/"+url.PathEscape(id)), nil)
-		}
+	for _, id := range unread { // or the next turn would read them
+		_, _ = s.api.do(ctx, http.MethodDelete, sessionPath(s.id, "/message/"+url.PathEscape(id)), nil)
 	}
 	return ending, again
 }

@@ -50,6 +50,9 @@ func (c chatRequest) play(s stream, reply Reply) {
 		}
 	}
 	finish := "stop"
+	if reply.CutOff {
+		finish = "length"
+	}
 	for i, call := range reply.Calls {
 		finish = "tool_calls"
 		args, _ := json.Marshal(call.Args)

@@ -94,6 +94,8 @@ type Reply struct {
 	Calls []Call
 	// Status, when set, makes the reply an HTTP error with Text as its message.
 	Status int
+	// CutOff ends it as the limit on output would. Only the Chat Completions API heeds it.
+	CutOff bool
 	// Usage is 1000 tokens in and 50 out when it is left zero.
 	Usage Usage
 }

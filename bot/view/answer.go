@@ -46,7 +46,7 @@ func (v View) Turn(s core.Session, turn core.Turn, files bool) []chat.Message {
 		p.say(run(plain("⏹️ "), bold("Stopped"), plain(strings.TrimSuffix(" by "+turn.StoppedBy, " by ")+". "+reply+" to carry on.")))
 	case message.Summary == "":
 		message.Summary, message.Tone = "Done: "+s.Title, chat.Good
-		p.say(run(plain("✅ "), bold("Done"), plain(", with nothing more to say.")))
+		p.say(run(plain("✅ "), bold("Done"), plain(map[bool]string{false: ", with nothing more to say.", true: ". Its answer is above."}[turn.Further])))
 	default:
 		if turn.Outcome == "" {
 			facts = dotted(facts, plain("still working"))

@@ -164,7 +164,7 @@ func (v View) status(s core.Snapshot) (p page) {
 		thinking = plain("thinking " + s.Thinking)
 	}
 	if s.ContextPercent > 0 {
-		context = words("context %.0f%% full", s.ContextPercent)
+		context = words("context %.0f%% full at the last model call", max(1, s.ContextPercent))
 	}
 	p.note(mono(s.Dir), thinking, context,
 		plain(fmt.Sprintf("%d approved, %d denied, %d expired", s.Approvals.Approved, s.Approvals.Denied, s.Approvals.Expired)), mono(s.AgentSessionID))

@@ -120,8 +120,11 @@ func used(tokens int64, cost float64) chat.Text {
 }
 
 func spent(u core.Usage) chat.Text {
-	if u.TotalTokens == 0 && u.Cost == 0 {
+	switch {
+	case u.TotalTokens == 0 && u.Cost == 0:
 		return nil
+	case u.TotalTokens == 0: // a subagent's tokens are not its parent's
+		return plain(u.Price())
 	}
 	return plain(core.Short(u.TotalTokens) + " tokens · " + u.Price())
 }

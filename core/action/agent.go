@@ -107,25 +107,26 @@ func (d *Dispatcher) output(ctx context.Context, caller Caller, args outputArgs)
 		return nil, err
 	}
 	result := &Answer{Head: Head{Waited: args.Wait}, Session: found.Snapshot}
-	if _, result.Output, err = d.Records.Texts(ctx, args.ID); err != nil {
-		return nil, err
+	if result.Text = standing(found); found.Result != "" { // or else what is stored is an earlier turn's
+		_, result.Output, err = d.Records.Texts(ctx, args.ID)
 	}
-	result.Text = standing(found.Snapshot)
-	return result, nil
+	return result, err
 }
 
 // standing says what an output is worth, and what to do next.
-func standing(s core.Snapshot) string {
+func standing(s core.Session) string {
 	who := strings.TrimSpace(s.Agent + " `" + string(s.ID) + "`")
 	switch {
 	case len(s.PendingApprovals) > 0:
 		return who + " is waiting for a person to approve a call, in its thread."
 	case !s.Status.Settled():
 		return fmt.Sprintf("%s is still %s. Ask again later, or wait for it.", who, s.Status)
-	case s.LastTurn == core.Completed && s.Model == "":
+	case s.LastTurn == core.Completed && s.Result == "":
+		return who + " ended its turn without an answer."
+	case s.LastTurn == core.Completed && s.AnsweredWith == "":
 		return who + " answered."
 	case s.LastTurn == core.Completed:
-		return fmt.Sprintf("%s answered with %s.", who, core.Typed(s.Model))
+		return fmt.Sprintf("%s answered with %s.", who, core.Typed(s.AnsweredWith))
 	case s.LastTurn == "":
 		return who + " has had no turn."
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"ompbot/core"
 )
@@ -14,13 +15,10 @@ const (
 	maxLine      = 300
 	maxLastText  = 500
 	maxError     = 2000
-	maxResult    = 8000
 	maxTools     = 8
 	maxActive    = 32
 	maxTodos     = 50
 	maxSubagents = 20
-	// maxAnswer bounds the answer that is posted and kept.
-	maxAnswer = 2_000_000
 )
 
 // heard is an event from the worker.
@@ -64,7 +62,11 @@ func (m *move) progress(in heard) {
 	case core.TurnEnded:
 		m.endTurn(event)
 	case core.Answered:
-		m.answer(core.Turn{Text: event.Text})
+		if event.Error != "" {
+			m.notice(core.Notice{Text: "The model's provider failed, and the agent has gone on to the next message:", Quote: m.text(event.Error, maxError)})
+		} else {
+			m.answer(core.Turn{Text: event.Text})
+		}
 		m.markRead(core.Steer, len(m.Unread))
 		m.markRead(core.FollowUp, 1)
 	case core.Working:
@@ -96,7 +98,7 @@ func (m *move) beginTurn() {
 		return
 	}
 	m.turn, m.TurnStartedAt, m.before = true, m.now, m.Usage
-	m.doing, m.LastText, m.Error, m.stoppedBy = "Thinking", "", "", ""
+	m.doing, m.LastText, m.Result, m.Error, m.stoppedBy = "Thinking", "", "", "", ""
 }
 
 func (m *move) endTurn(event core.TurnEnded) {
@@ -112,13 +114,15 @@ func (m *move) endTurn(event core.TurnEnded) {
 }
 
 func (m *move) answer(turn core.Turn) {
-	turn.Text = m.text(turn.Text, maxAnswer)
+	turn.Text = m.text(turn.Text, core.MaxAnswer)
 	turn.Model, turn.Took = m.Model, m.now.Sub(m.TurnStartedAt)
 	turn.Usage = core.Usage{
 		TotalTokens: m.Usage.TotalTokens - m.before.TotalTokens, Cost: m.Usage.Cost - m.before.Cost, Unpriced: m.Usage.Unpriced - m.before.Unpriced,
 	}
-	if turn.Text != "" {
-		m.Result = core.Head(turn.Text, maxResult)
+	if turn.Further = m.Result != ""; turn.Text != "" {
+		// A turn's result is all its answers, since the last may only reply to a reminder or a word of thanks.
+		m.AnsweredWith = m.Model
+		m.Result = core.Head(strings.TrimPrefix(m.Result+"\n\n"+turn.Text, "\n\n"), core.MaxResult)
 	}
 	m.tell(core.News{Kind: core.TurnNews, Turn: &turn})
 }

@@ -90,7 +90,7 @@ func codexShell(command string) scripted.Call { return call("shell_command", arg
 // The operator's own settings are as lax as each agent allows, and Codex's trust the repository.
 const (
 	openCodeConfig = `{"model": "sim/big", "enabled_providers": ["sim"], "permission": {"bash": "allow", "edit": "allow", "read": {"*secrets/*": "deny"}},
-		"agent": {"general": {"permission": {"bash": "allow"}}},
+		"agent": {"general": {"permission": {"bash": "allow", "read": {"grown-ups/*": "deny"}}}},
 		"provider": {"sim": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "%s/v1"}, "models": {
 		"big": {"name": "Sim Big", "reasoning": true, "cost": {"input": 3, "output": 15}, "limit": {"context": 200000, "output": 8192},
 			"modalities": {"input": ["text", "image"], "output": ["text"]}},
