@@ -75,7 +75,7 @@ type Tally struct {
 // FileChange is one changed file.
 type FileChange struct {
 	Path string `json:"path"`
-	// Kind is "new", "deleted", "renamed" or empty. Was is a renamed file's earlier path.
+	// Kind is "new", "deleted", "renamed", "new mode" or empty. Was is a renamed file's earlier path.
 	Kind    string `json:"kind,omitempty"`
 	Was     string `json:"was,omitempty"`
 	Added   int    `json:"added"`

@@ -62,7 +62,11 @@ type Workspace struct {
 }
 
 // Paths are parts of a machine's file system. What may be written may be read.
-type Paths struct{ Read, Write []string }
+type Paths struct {
+	Read, Write []string
+	// Programs, if set, is a directory that goes first on PATH.
+	Programs string
+}
 
 // Location is a directory that was checked to lie inside a workspace.
 type Location struct {
@@ -103,7 +107,7 @@ type Cleanup struct {
 	Kept    bool `json:"kept"`
 	Dirty   *int `json:"dirty"`
 	Commits *int `json:"commits"`
-	// Head is Git's name for the worktree's commit, if the worker has left its branch.
+	// Head is Git's name for the worktree's commit, if the worker has left its branch and gone on from there.
 	Head string `json:"head,omitempty"`
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -48,6 +49,14 @@ func TestAnOutputIsThatOfTheLastTurn(t *testing.T) {
 	s.Next().Say(prose(9000))
 	output("end.")
 	lead.call("has all of it", "omp", `{"action": "wait", "id": %q}`, s.SessionID)
+
+	s.Reply("and then?")
+	s.Next()
+	bot.Stop(os.Kill)
+	bot.Run()
+	if got := s.Ask("was interrupted", "output", "id", s.SessionID); got.Has("end.") {
+		t.Errorf("an earlier answer stands for this one:\n%.300s", got.Text)
+	}
 }
 
 func TestAnAnswerDoesNotWaitForCompaction(t *testing.T) {

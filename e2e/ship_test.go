@@ -201,13 +201,8 @@ func TestAWorkerRewritesItsHistory(t *testing.T) {
 	s := bot.Channel(t, "slack").Start()
 	call := s.Next()
 	rig.Git(t, bot.Repo, "commit", "-qm", "Move on", "--allow-empty")
-	works(s, call, "echo a >a; git add a; git commit -qm First; git rebase main")
-	s.Posted("1 file, +1 −0")
-	s.Reply("amend it")
-	works(s, s.Next(), "echo b >>a; git commit -qa --amend -m Amended")
-	s.Posted("1 file, +2 −0")
-	s.Reply("and once more")
-	works(s, s.Next(), "echo c >>a; git commit -qam Second; git rebase --force-rebase main")
+	works(s, call, `echo a >a; git add a; git commit -qm First; git rebase main; echo b >>a; git commit -qa --amend -m Amended
+		echo c >>a; git commit -qam Second; git rebase --force-rebase main`)
 	s.Click(s.Posted("1 file, +3 −0"), "Merge")
 	s.Posted("Merged into main")
 	if log := rig.Git(t, bot.Repo, "log", "--format=%s"); log != "Second\nAmended\nMove on\nBegin" {

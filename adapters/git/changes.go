@@ -130,6 +130,14 @@ func (c *Checkouts) changed(ctx context.Context, t *tree, head string) ([]string
 	if err != nil {
 		return nil, err
 	}
+	filled, err := c.filledSubmodules(ctx, t, head)
+	if paths = append(paths, filled...); exists(t.onDisk(submoduleStore)) {
+		paths = append(paths, submoduleStore)
+	}
+	return paths, err
+}
+
+func (c *Checkouts) filledSubmodules(ctx context.Context, t *tree, head string) (paths []string, err error) {
 	git := c.files(t)
 	git.strict = true
 	directories, err := git.run(ctx, "ls-tree", "-r", "-d", "-z", head)
@@ -137,9 +145,6 @@ func (c *Checkouts) changed(ctx context.Context, t *tree, head string) ([]string
 		if kind, path, _ := strings.Cut(record, "\t"); strings.HasPrefix(kind, "160000") && !isEmptyDir(filepath.Join(t.path, path)) {
 			paths = append(paths, path)
 		}
-	}
-	if exists(t.onDisk(submoduleStore)) {
-		paths = append(paths, submoduleStore)
 	}
 	return paths, err
 }

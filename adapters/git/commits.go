@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -112,12 +111,4 @@ func (t *tree) unfinished() int {
 		}
 	}
 	return 0
-}
-
-// forgetPicks removes the marks of a cherry-pick or revert that is over, such as a rebase's last. Git
-// deletes a ref only under a lock in the repository's own directory, which a sandboxed worker cannot take.
-func (t *tree) forgetPicks() {
-	if t.scratch == "" && !exists(filepath.Join(t.GitDir, "MERGE_MSG")) { // which is there from a pick's start to its end
-		_, _ = os.Remove(filepath.Join(t.GitDir, "CHERRY_PICK_HEAD")), os.Remove(filepath.Join(t.GitDir, "REVERT_HEAD"))
-	}
 }

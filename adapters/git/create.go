@@ -81,7 +81,7 @@ func (c *Checkouts) claim(ctx context.Context, t *tree) error {
 
 func (c *Checkouts) build(ctx context.Context, t *tree, ws core.Workspace, at core.Location) error {
 	t.Onto = c.branchAt(ctx, t.Repo.GitDir)
-	if err := errors.Join(t.save(), t.initPrivate()); err != nil {
+	if err := errors.Join(t.save(), c.initPrivate(ctx, t)); err != nil {
 		return err
 	}
 	if err := c.checkOut(ctx, t); err != nil {
@@ -112,7 +112,8 @@ func (c *Checkouts) checkOut(ctx context.Context, t *tree) error {
 		if err := os.Mkdir(t.path, 0o777); err != nil {
 			return err
 		}
-		_, err := git.writing(t.path).run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", t.branch(), t.path, t.Base)
+		// It is filled with every file, so it must not inherit a sparse checkout's patterns.
+		_, err := git.writing(t.path).set("core.sparseCheckout=false").run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", t.branch(), t.path, t.Base)
 		return err
 	})
 	if err != nil {

@@ -115,6 +115,8 @@ func readListing(output string) (files []core.FileChange) {
 			file.Kind = "deleted"
 		case strings.HasPrefix(status, "R"):
 			file.Kind, file.Was, file.Path = "renamed", file.Path, core.Head(next(), maxPath)
+		case strings.HasPrefix(header, ":100644 100755"), strings.HasPrefix(header, ":100755 100644"):
+			file.Kind = "new mode"
 		}
 		files = append(files, file)
 	}

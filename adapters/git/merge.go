@@ -38,7 +38,7 @@ func (c *Checkouts) Merge(ctx context.Context, request core.CommitRequest) (ship
 				return err
 			}
 		}
-		checkout, done, err := borrow(t.Repo, s.tip)
+		checkout, done, err := c.borrow(ctx, t.Repo, s.tip)
 		if err != nil {
 			return err
 		}
@@ -175,7 +175,7 @@ func (c *Checkouts) restore(ctx context.Context, git command, checkout *tree, re
 		_ = root.Remove(path) // it may never have been written
 	}
 	if len(others) > 0 {
-		_, err = git.fed(strings.Join(others, "\x00")+"\x00").run(ctx, "checkout-index", "--force", "-z", "--stdin")
+		_, err = git.fed(nulSeparated(others)).run(ctx, "checkout-index", "--force", "-z", "--stdin")
 	}
 	return err
 }

@@ -141,3 +141,24 @@ func TestConflictIsNamedAndCanBeResolved(t *testing.T) {
 	s.merge(work)
 	s.want(s.ws.Path, "cat a.txt", "mine\ntheirs")
 }
+
+func TestAMergeIsWhatGitWouldCommit(t *testing.T) {
+	const files = "git ls-tree -r --name-only main | tr '\\n' ' '"
+	for name, c := range map[string]struct{ person, worker, proof, want string }{
+		"sparse checkout": {"mkdir doc; touch doc/x; git add .; git commit -qm doc; git sparse-checkout set doc",
+			"git reset -q --hard; echo two >>src/b.txt", "git show main:src/b.txt", "code\ntwo"},
+		"sparse worker":     {"", "git sparse-checkout set none; echo two >a.txt", files, ".gitignore a.txt src/b.txt"},
+		"added by force":    {"", "echo x >x.log; echo y >y.log; git add -f x.log", files, ".gitignore a.txt src/b.txt x.log"},
+		"no longer tracked": {"", "git rm -q --cached a.txt src/b.txt; echo a.txt >>.gitignore", files, ".gitignore src/b.txt"},
+		"line endings": {"git config core.autocrlf true", "echo two >>a.txt; git commit -qam two 2>/dev/null; rm a.txt; git checkout -q a.txt",
+			"git cat-file -s main:a.txt", "8"},
+		"no file modes": {"git config core.fileMode false; chmod +x a.txt", "echo new >new", files, ".gitignore a.txt new src/b.txt"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newBoxedSite(t)
+			s.sh(s.ws.Path, c.person)
+			s.merge(s.worked(c.worker))
+			s.want(s.ws.Path, c.proof, c.want)
+		})
+	}
+}

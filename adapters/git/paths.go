@@ -19,7 +19,7 @@ func (c *Checkouts) Paths(ws core.Workspace, at core.Location, worktree *core.Wo
 		if err != nil {
 			return core.Paths{}, err
 		}
-		return t.paths()
+		return c.workPaths(t)
 	}
 	root, err := filepath.EvalSymlinks(ws.Path)
 	if err != nil || !within(root, at.Dir) {
@@ -30,6 +30,14 @@ func (c *Checkouts) Paths(ws core.Workspace, at core.Location, worktree *core.Wo
 		paths.Read, paths.Write = []string{repo.Root}, append(paths.Write, repo.Common)
 	}
 	return paths, nil
+}
+
+func (c *Checkouts) workPaths(t *tree) (core.Paths, error) {
+	paths, err := t.paths()
+	if err == nil {
+		paths.Programs, err = c.wrapGit(t)
+	}
+	return paths, err
 }
 
 // paths lets a worker commit on its own branch, and move no other.
@@ -70,7 +78,7 @@ func (c *Checkouts) shell(ctx context.Context, t *tree, ws core.Workspace, comma
 		}
 	}
 	cell := sandbox.Cell{Workspace: ws.Name}
-	if cell.Paths, err = t.paths(); err != nil {
+	if cell.Paths, err = c.workPaths(t); err != nil {
 		return "", err
 	}
 	if cell.Home, err = os.MkdirTemp(t.private(), "home"); err != nil {

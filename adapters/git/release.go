@@ -56,7 +56,9 @@ func (c *Checkouts) findWork(ctx context.Context, t *tree) core.Cleanup {
 		found.Commits = &commits
 	}
 	if !gone && c.branchAt(ctx, t.GitDir) != t.branch() {
-		found.Head = "worktrees/" + filepath.Base(t.GitDir) + "/HEAD"
+		if _, err := c.history(t).run(ctx, "merge-base", "--is-ancestor", c.tip(ctx, t.Repo, t.branch()), past.head); err == nil {
+			found.Head = "worktrees/" + filepath.Base(t.GitDir) + "/HEAD"
+		}
 	}
 	changed := 0
 	if !gone {

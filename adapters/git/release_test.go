@@ -136,3 +136,17 @@ func TestReleaseTouchesOnlyItsOwn(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestKeptWorkIsNamedWhereItIs(t *testing.T) {
+	for name, script := range map[string]string{
+		"on its branch": commit, "gone on": "git checkout -q --detach; " + commit, "gone back": commit + "git checkout -q HEAD~",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			tree := s.create()
+			s.sh(tree.Path, script)
+			tree.Cleanup = new(s.Release(t.Context(), tree))
+			s.want(s.ws.Path, "git rev-list --count main.."+tree.Tip(), "1")
+		})
+	}
+}

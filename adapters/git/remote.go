@@ -124,7 +124,7 @@ func (c *Checkouts) distance(ctx context.Context, repo repository, base, branch,
 			return 0, 0, nil
 		}
 	}
-	t, done, err := borrow(repo, base)
+	t, done, err := c.borrow(ctx, repo, base)
 	if err != nil {
 		return 0, 0, err
 	}

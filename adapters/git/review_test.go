@@ -150,3 +150,18 @@ func TestCommandsAreConfined(t *testing.T) {
 	s.restart()
 	s.wantFiles(s.changes(work)) // unconfined, it reads them
 }
+
+func TestWorkInASubmoduleIsNamed(t *testing.T) {
+	s := newSite(t)
+	s.sh(s.ws.Path, `git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add "$ROOT/lib" lib; git commit -qm lib`)
+	s.ws.Setup = "git -c protocol.file.allow=always submodule -q update"
+	work := s.worked("chmod +x a.txt")
+	if changes := s.changes(work); len(changes.Nested) > 0 {
+		t.Errorf("what set-up filled is named: %v", changes.Nested)
+	}
+	s.sh(work.Worktree.Path, "echo two >lib/a.txt")
+	changes := s.changes(work)
+	if s.wantFiles(changes, "a.txt +0 -0 new mode"); !slices.Equal(changes.Nested, []string{"lib/"}) {
+		t.Errorf("left out: %v", changes.Nested)
+	}
+}

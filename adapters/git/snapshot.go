@@ -73,7 +73,7 @@ func (c *Checkouts) find(ctx context.Context, work core.Work) (t *tree, done fun
 		}
 		root, _ := filepath.EvalSymlinks(work.Workspace.Path) // Locate has just done both
 		repo, _ := openRepository(at.Repo, root)
-		return borrow(repo, at.Head)
+		return c.borrow(ctx, repo, at.Head)
 	}
 	if done, err = c.locks.Lock(ctx, work.Worktree.Path); err != nil {
 		return nil, nil, err
@@ -114,7 +114,7 @@ func (c *Checkouts) take(ctx context.Context, t *tree, work core.Work) (snapshot
 	if err != nil {
 		return s, err
 	}
-	paths, err := c.uncommitted(ctx, t, s.head, scope(t, work)...)
+	paths, untracked, err := c.pending(ctx, t, s.head, scope(t, work))
 	if err == nil {
 		paths, err = s.sift(t.path, paths)
 	}
@@ -128,8 +128,15 @@ func (c *Checkouts) take(ctx context.Context, t *tree, work core.Work) (snapshot
 		return s, err
 	}
 	git := c.files(t).with("GIT_INDEX_FILE=" + index)
-	if s.uncommitted = len(paths) > 0; s.uncommitted {
-		if _, err := git.fed(strings.Join(paths, "\x00")+"\x00").run(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+	s.uncommitted = len(paths)+len(untracked) > 0
+	for _, update := range []struct {
+		how   string
+		paths []string
+	}{{"--remove", paths}, {"--force-remove", untracked}} {
+		if len(update.paths) == 0 {
+			continue
+		}
+		if _, err := git.fed(nulSeparated(update.paths)).run(ctx, "update-index", "--add", update.how, "--replace", "-z", "--stdin"); err != nil {
 			return s, err
 		}
 	}

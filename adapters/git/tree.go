@@ -82,11 +82,20 @@ func (c *Checkouts) load(path string) (*tree, error) {
 	return t, nil
 }
 
-// initPrivate writes the least that Git takes for a repository.
-func (t *tree) initPrivate() error {
+// fileSettings are those of a repository's settings that say what counts as a changed file. None can name a program.
+const fileSettings = `^core\.(autocrlf|eol|filemode|ignorecase|precomposeunicode)$`
+
+var plainSetting = regexp.MustCompile(`(?m)^core\.(\w+) (\w+)$`)
+
+// initPrivate writes the least that Git takes for a repository, and for seeing files as its users do.
+func (c *Checkouts) initPrivate(ctx context.Context, t *tree) error {
 	config := "[core]\nrepositoryformatversion = 0\n"
 	if len(t.Base) == 64 {
-		config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+		config = "[extensions]\nobjectformat = sha256\n[core]\nrepositoryformatversion = 1\n"
+	}
+	settings, _ := c.refs(t.Repo.GitDir).run(ctx, "config", "--get-regexp", fileSettings) // it fails if there are none
+	for _, setting := range plainSetting.FindAllStringSubmatch(settings, -1) {
+		config += setting[1] + " = " + setting[2] + "\n"
 	}
 	return errors.Join(
 		os.Mkdir(filepath.Join(t.private(), "refs"), 0o700),
@@ -118,7 +127,7 @@ func (c *Checkouts) history(t *tree) command {
 
 // borrow makes a private Git directory for a checkout, which commands then only read.
 // Call done to remove it, with whatever objects were made.
-func borrow(repo repository, head string) (t *tree, done func(), err error) {
+func (c *Checkouts) borrow(ctx context.Context, repo repository, head string) (t *tree, done func(), err error) {
 	dir, err := os.MkdirTemp("", "ompbot-git-")
 	if err != nil {
 		return nil, nil, err
@@ -127,7 +136,7 @@ func borrow(repo repository, head string) (t *tree, done func(), err error) {
 	t = &tree{path: repo.Root, Repo: repo, GitDir: repo.GitDir, Base: head}
 	if t.scratch, err = filepath.EvalSymlinks(dir); err == nil {
 		info := filepath.Join(dir, "objects", "info")
-		err = errors.Join(t.initPrivate(), os.MkdirAll(info, 0o700),
+		err = errors.Join(c.initPrivate(ctx, t), os.MkdirAll(info, 0o700),
 			os.WriteFile(filepath.Join(info, "alternates"), []byte(filepath.Join(repo.Common, "objects")+"\n"), 0o600))
 	}
 	if err != nil {

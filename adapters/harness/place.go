@@ -103,6 +103,7 @@ func (p *Program) makePlace(launch core.Launch) (place *Place, err error) {
 	place.State, place.Attachments = filepath.Join(place.session, "state"), filepath.Join(place.session, AttachmentDir)
 	place.paths = core.Paths{
 		Read: slices.Concat(launch.Paths.Read, []string{place.Attachments}), Write: slices.Concat(launch.Paths.Write, []string{place.State}),
+		Programs: launch.Paths.Programs,
 	}
 	return place, cmp.Or(os.MkdirAll(place.Home, 0o700), os.MkdirAll(place.State, 0o700), os.MkdirAll(place.Attachments, 0o700))
 }

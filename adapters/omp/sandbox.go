@@ -45,7 +45,7 @@ func (e *Engine) confine(ctx context.Context, spec process.Spec, launch core.Lau
 	}
 	cell := sandbox.Cell{Workspace: launch.Workspace, Home: filepath.Join(p.scratch, "home"), Paths: core.Paths{
 		Read:  slices.Concat(launch.Paths.Read, []string{p.scratch}),
-		Write: slices.Concat(launch.Paths.Write, []string{p.session}),
+		Write: slices.Concat(launch.Paths.Write, []string{p.session}), Programs: launch.Paths.Programs,
 	}}
 	if err := seed.Furnish(cell.Home); err != nil {
 		return spec, err

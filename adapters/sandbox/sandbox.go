@@ -97,6 +97,10 @@ func (b *Box) Confine(spec process.Spec, cell Cell) (process.Spec, error) {
 		fence.Write = append(fence.Write, b.real(path))
 	}
 	spec.Fence, spec.Env = fence, b.environment(spec.Env, home, cache)
+	if cell.Programs != "" {
+		fence.Read = append(fence.Read, b.real(cell.Programs))
+		spec.Env = append(spec.Env, "PATH="+b.real(cell.Programs)+":"+process.Getenv(spec.Env, "PATH"))
+	}
 	return spec, nil
 }
 

@@ -219,7 +219,9 @@ type revived struct{}
 
 func (revived) apply(m *move) error {
 	m.turn = !m.Status.Settled() && m.Ending == ""
-	m.before = m.Usage
+	if m.before = m.Usage; m.turn && m.TurnStartedAt <= m.TurnEndedAt {
+		m.Result = "" // the start of this turn was not stored, so that is the last one's
+	}
 	m.gone()
 	m.phase = parked
 	switch {
