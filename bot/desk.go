@@ -93,6 +93,7 @@ func (d *Desk) Receive(request chat.Request) { d.take(request, nil) }
 func (d *Desk) Refuse(request chat.Request, why error) { d.take(request, why) }
 
 func (d *Desk) take(request chat.Request, refusal error) {
+	request.At = core.Now()
 	said, ordered := request.Input.(chat.Said)
 	thread := request.Place
 	if thread.Thread == "" {
@@ -129,13 +130,40 @@ func (d *Desk) drain(thread core.Place) {
 		}
 		d.threads[thread] = queue[1:]
 		d.mu.Unlock()
-		said, _ := queue[0].Input.(chat.Said)
-		if line, ok := command.Spoken(strings.TrimSpace(said.Text)); ok && line.Action.Slow {
-			d.handlers.Go(func() { d.handle(queue[0], nil) })
-		} else {
+		done := make(chan struct{})
+		d.handlers.Go(func() {
+			defer close(done)
 			d.handle(queue[0], nil)
+		})
+		if line, ok := spokenCommand(queue[0]); !ok || !line.Action.Slow {
+			d.await(thread, done)
 		}
 	}
+}
+
+// await waits for a thread's message. If that is stuck, as for a slot, the commands behind it go ahead, so that `stop` works.
+func (d *Desk) await(thread core.Place, done <-chan struct{}) {
+	for stuck := time.Tick(time.Second); ; {
+		select {
+		case <-done:
+			return
+		case <-stuck:
+		}
+		d.mu.Lock()
+		d.threads[thread] = slices.DeleteFunc(d.threads[thread], func(request chat.Request) bool {
+			_, ok := spokenCommand(request)
+			if ok {
+				d.handlers.Go(func() { d.handle(request, nil) })
+			}
+			return ok
+		})
+		d.mu.Unlock()
+	}
+}
+
+func spokenCommand(request chat.Request) (command.Line, bool) {
+	said, _ := request.Input.(chat.Said)
+	return command.Spoken(strings.TrimSpace(said.Text))
 }
 
 // handle answers one request, with the refusal if there is one.

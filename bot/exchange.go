@@ -150,7 +150,10 @@ func (x *exchange) reply(ctx context.Context, text string) (action.Result, error
 	why := "It failed"
 	switch ended.Ending {
 	case core.ClosedIdle, core.ClosedDone, core.ClosedShutdown:
-		return x.run(ctx, resume)
+		if ended.EndedBy == "" || ended.EndedAt < x.request.At {
+			return x.run(ctx, resume)
+		}
+		why = ended.EndedBy + " stopped it before it had read this"
 	case core.ClosedByPerson:
 		why = ended.EndedBy + " closed it"
 	case core.Crashed:

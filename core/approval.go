@@ -73,7 +73,9 @@ type Grant struct {
 	Conversation Conversation `json:"conversation"`
 	Prefix       string       `json:"prefix"`
 	By           string       `json:"by"`
-	At           Time         `json:"at"`
+	// Votes counts those people. It is in force only while no more are required.
+	Votes int  `json:"votes,omitempty"`
+	At    Time `json:"at"`
 }
 
 // Fingerprint is equal for two calls only if they do the same. It leaves out the intent.

@@ -1,5 +1,7 @@
 package core
 
+import "slices"
+
 // Session is all that is stored of one invocation: its snapshot, and what it takes to reopen it.
 type Session struct {
 	Snapshot
@@ -22,8 +24,9 @@ type Session struct {
 	AnsweredWith string `json:"answeredWith,omitempty"`
 	// Brief closes it as soon as its turn ends.
 	Brief bool `json:"brief,omitempty"`
-	// EditsAllowedBy names who let it edit its own directory unasked.
+	// EditsAllowedBy names who let it edit its own directory unasked, and EditVotes counts them.
 	EditsAllowedBy string `json:"editsAllowedBy,omitempty"`
+	EditVotes      int    `json:"editVotes,omitempty"`
 	Ending         Ending `json:"ending,omitempty"`
 	EndedBy        string `json:"endedBy,omitempty"`
 	// First is the invocation that it descends from through resumes, or its own id.
@@ -70,10 +73,18 @@ func (s Session) Mode() ApprovalMode {
 	return *s.ApprovalMode
 }
 
+// RequestedBy reports whether a person started it, or any session that it carries on.
+func (s Session) RequestedBy(id UserID) bool {
+	return id == s.Requester.ID || slices.Contains(s.Requesters, id)
+}
+
 // KeptWork reports whether it left a worktree that nobody has taken up.
 func (s Session) KeptWork() bool {
 	return s.ResumedAs == "" && s.Worktree != nil && s.Worktree.Cleanup != nil && s.Worktree.Kept
 }
+
+// TheBudget is the name under which a cap stops a session.
+const TheBudget = "the budget"
 
 // Ending says why a session ended.
 type Ending string

@@ -61,6 +61,11 @@ type Workspace struct {
 	Remote string
 }
 
+// OpenTo reports whether a conversation may use it. The local one is the operator's own.
+func (w Workspace) OpenTo(in Conversation) bool {
+	return in.Channel() == LocalChannel || len(w.Channels) == 0 || slices.Contains(w.Channels, in.Channel())
+}
+
 // Paths are parts of a machine's file system. What may be written may be read.
 type Paths struct {
 	Read, Write []string

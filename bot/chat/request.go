@@ -41,6 +41,8 @@ type Request struct {
 	Input     Input
 	Files     []Attachment
 	Responder Responder
+	// At is when the desk took it. Adapters leave it zero.
+	At core.Time
 }
 
 // Input is what the person did.

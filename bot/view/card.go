@@ -80,6 +80,8 @@ func state(s core.Session) chat.Text {
 		return dotted(mono(s.PendingApprovals[0].Tool), plain(map[bool]string{true: "parked until somebody decides"}[s.Status == core.Parked]))
 	case !s.Status.Settled():
 		return plain(s.Activity)
+	case s.ResumedAs != "":
+		return words("continued as `%s`", s.ResumedAs)
 	case s.Ending == core.ClosedByPerson:
 		return plain("closed by " + s.EndedBy)
 	case s.Ending == core.Crashed:

@@ -152,6 +152,11 @@ func (d *Dispatcher) dispatch(ctx context.Context, caller Caller, a Action, raw 
 	if err == nil {
 		result, err = run(d, ctx, caller)
 	}
+	if core.CodeOf(err) == core.NotRunning {
+		if now, lookErr := d.latest(ctx, caller, core.SessionID(subject)); lookErr == nil && now.ID != core.SessionID(subject) && !now.Status.Ended() {
+			err = core.Errorf(core.Conflict, "That was not done, because `%s` has been continued as `%s`. Use that id, or its thread.", subject, now.ID)
+		}
+	}
 	if done, ok := result.(*Done); ok && err == nil && done.Session != nil {
 		subject = string(done.Session.ID)
 	}

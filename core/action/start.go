@@ -171,7 +171,7 @@ func (d *Dispatcher) complete(ctx context.Context, caller Caller, request host.R
 // mayLoosen refuses an argument that weakens a workspace's safeguard.
 func (d *Dispatcher) mayLoosen(caller Caller, safeguard, argument string) error {
 	switch {
-	case d.Policy.Required > 1 || d.Policy.ExcludeRequester:
+	case d.Policy.TwoPeople():
 		return core.Errorf(core.Forbidden, "Calls here need a second person, so nobody can loosen the %s. Leave out `%s`.", safeguard, argument)
 	case d.role(caller) < access.Admin:
 		return core.Errorf(core.Forbidden, "Only admins may loosen this workspace's %s. Leave out `%s`, or ask an admin.", safeguard, argument)

@@ -79,12 +79,12 @@ func (k *Keeper) warn(ctx context.Context, s core.Session) {
 	defer k.marking.Unlock()
 	for _, l := range k.limits(s) {
 		mark := k.markOf(l.key)
-		if l.spent < warnAt*l.cap || mark.Warned {
+		if due := l.spent >= warnAt*l.cap; due == mark.Warned {
 			continue
 		}
-		mark.Warned = true
+		mark.Warned = !mark.Warned // or no longer, since the config has raised the cap
 		var news []core.News
-		if l.spent < l.cap {
+		if mark.Warned && l.spent < l.cap {
 			news = append(news, core.Notice{
 				Text: fmt.Sprintf("💸 Most of %s is used: %s. Work stops when it runs out.", l.name, l), Ping: []core.UserID{s.Requester.ID},
 			}.About(s.Snapshot))
@@ -97,7 +97,7 @@ func (k *Keeper) warn(ctx context.Context, s core.Session) {
 
 func (k *Keeper) stop(ctx context.Context, sessions Sessions, s core.Session, l limit, tell bool) {
 	// A turn that has just ended by itself needs no stopping, but its thread is still told.
-	if err := sessions.Cancel(ctx, s.ID, core.Person{Name: "the budget"}); core.CodeOf(err) == core.OutcomeUnknown {
+	if err := sessions.Cancel(ctx, s.ID, core.Person{Name: core.TheBudget}); core.CodeOf(err) == core.OutcomeUnknown {
 		k.log.Error("stop a session that is over its budget; its next charge tries again", "session", s.ID, "error", err)
 	}
 	if !tell {

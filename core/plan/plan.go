@@ -41,10 +41,7 @@ func (p *Planner) Workspace(name string) core.Workspace {
 
 // Usable lists the workspaces that a conversation may use.
 func (p *Planner) Usable(in core.Conversation) []core.Workspace {
-	return slices.DeleteFunc(slices.Clone(p.Workspaces), func(ws core.Workspace) bool {
-		local := in.Channel() == core.LocalChannel // the operator's own
-		return !local && len(ws.Channels) > 0 && !slices.Contains(ws.Channels, in.Channel())
-	})
+	return slices.DeleteFunc(slices.Clone(p.Workspaces), func(ws core.Workspace) bool { return !ws.OpenTo(in) })
 }
 
 // ChoiceError lists the workspaces among which a person must choose.

@@ -109,13 +109,15 @@ func (m *move) rule(call core.Call, grants []core.Grant) (core.Verdict, string) 
 	}
 	set := rules.Set{Allow: slices.Clip(m.rules.Allow)}
 	for _, grant := range grants {
-		set.Allow = append(set.Allow, grant.Prefix)
+		if max(1, grant.Votes) >= m.policy.Required {
+			set.Allow = append(set.Allow, grant.Prefix)
+		}
 	}
 	rule, allowed := set.Allows(call.Shell)
 	switch {
 	case allowed && call.Plain:
 		return core.Approved, "the rule `" + rule + "`"
-	case call.LocalEdit && m.EditsAllowedBy != "":
+	case call.LocalEdit && m.EditsAllowedBy != "" && max(1, m.EditVotes) >= m.policy.Required:
 		return core.Approved, "the edits that " + m.EditsAllowedBy + " allowed"
 	case m.policy.Decline:
 		return core.Denied, "the setting `approvals.decline`"
@@ -187,8 +189,8 @@ func (in Decision) apply(m *move) error {
 		return nil
 	}
 	switch {
-	case m.policy.ExcludeRequester && (in.By.ID == m.Requester.ID || slices.Contains(m.Requesters, in.By.ID)):
-		return core.Errorf(core.Forbidden, "You started this worker, so somebody else must approve its calls. You can still deny one.")
+	case m.policy.ExcludeRequester && m.RequestedBy(in.By.ID):
+		return core.Errorf(core.Forbidden, "You started or reopened this worker, so somebody else must approve its calls. You can still deny one.")
 	case slices.ContainsFunc(r.Votes, func(v core.Vote) bool { return v.Person.ID == in.By.ID }):
 		return core.Errorf(core.Forbidden, "You have already approved this. It needs %d different people.", r.Needs)
 	case in.Reach == core.AllEdits && !r.Call.LocalEdit, in.Reach == core.ThisPrefix && r.Prefix == "":
@@ -217,10 +219,10 @@ func (m *move) approve(r *request, last Decision) {
 	by := strings.Join(names, " and ")
 	switch r.Reach {
 	case core.AllEdits:
-		m.EditsAllowedBy = by
+		m.EditsAllowedBy, m.EditVotes = by, len(r.Votes)
 		m.audit(r.Approval, last.By, "allowed edits for this session")
 	case core.ThisPrefix:
-		m.change.Grants = append(m.change.Grants, core.Grant{Conversation: m.Conversation, Prefix: r.Prefix, By: by, At: m.now})
+		m.change.Grants = append(m.change.Grants, core.Grant{Conversation: m.Conversation, Prefix: r.Prefix, By: by, Votes: len(r.Votes), At: m.now})
 		m.audit(r.Approval, last.By, "always allowed "+r.Prefix)
 	case core.ThisCall:
 	}

@@ -34,7 +34,7 @@ func (s *Supervisor) reach(ctx context.Context, id core.SessionID, in input) (*r
 		case <-feed.Changed:
 		case <-r.done:
 		case <-timeout:
-			return r, reply{err: core.Errorf(core.Busy, "`%s` has not started yet, so that was not done. Try again once its card says that it is running.", id)}
+			return r, reply{err: core.Errorf(core.Busy, "`%s` is still waiting for a worker, so that was not done. Try again once its card says that it is running.", id)}
 		case <-ctx.Done():
 			return r, reply{err: ctx.Err()}
 		}

@@ -31,6 +31,12 @@ func (r *runner) launch(ctx context.Context) {
 			}
 		}
 		r.ask(admitted{})
+		if !first && r.meter.Admit(session) != nil { // a cap was reached while it was parked
+			r.ask(stopping{core.TheBudget})
+			r.ask(launched{err: context.Canceled})
+			r.meter.Charge(session, core.Spend{Day: r.meter.Day(core.Now())}) // so that its thread is told
+			return
+		}
 		out := r.bringUp(ctx, session, booking, prompts)
 		if out.err != nil && ctx.Err() != nil {
 			out.err = ctx.Err() // it was stopped, whichever step that cut short

@@ -111,6 +111,9 @@ func (m *move) endTurn(event core.TurnEnded) {
 		m.change.Spend = append(m.change.Spend, core.Spend{Conversation: m.Conversation, Session: m.ID, Person: m.Requester, Model: m.Model})
 	}
 	m.answer(core.Turn{Outcome: event.Outcome, Text: event.Text, Error: m.Error, StoppedBy: m.stoppedBy})
+	if event.Outcome == core.Aborted {
+		m.noteBudget(m.stoppedBy)
+	}
 }
 
 func (m *move) answer(turn core.Turn) {

@@ -72,6 +72,9 @@ func (r *runner) ask(in input) reply {
 	case r.inbox <- c:
 		return <-c.reply
 	case <-r.done:
+		if !r.state.Status.Ended() { // it is left for the next run
+			return reply{err: errStopping}
+		}
 		return reply{err: notRunning(r.state.ID)}
 	}
 }

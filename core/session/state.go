@@ -30,6 +30,9 @@ type Policy struct {
 	Redactor redact.Redactor
 }
 
+// TwoPeople reports whether a call needs somebody besides whoever asked for it.
+func (p Policy) TwoPeople() bool { return p.Required > 1 || p.ExcludeRequester }
+
 // phase is what the session's worker is doing. The runner makes it so.
 type phase int
 
@@ -108,6 +111,7 @@ func step(s state, in input, now core.Time) (state, effects) {
 func (m *move) advance() {
 	switch {
 	case m.phase == parked && len(m.requests) == 0:
+		m.Error = "Its request for approval expired or was withdrawn, so it did not finish."
 		m.end(core.ClosedIdle, "")
 	case m.phase == parked && !m.draining && slices.ContainsFunc(m.requests, request.held):
 		m.phase = queued
@@ -142,6 +146,7 @@ func (m *move) end(why core.Ending, by string) {
 	}
 	if m.turn || m.phase == queued || m.phase == launching {
 		m.LastTurn, m.TurnEndedAt = core.Aborted, m.now
+		m.noteBudget(by)
 		if why == core.Crashed || why == core.ClosedShutdown {
 			m.LastTurn = core.Interrupted
 		}
@@ -159,6 +164,13 @@ func (m *move) end(why core.Ending, by string) {
 		return
 	}
 	m.phase = closing
+}
+
+// noteBudget gives a reason to a stop that no person chose, which marks the session as needing one.
+func (m *move) noteBudget(by string) {
+	if by == core.TheBudget {
+		m.Error = "A budget ran out, so it did not finish."
+	}
 }
 
 // gone follows the worker's exit, or a start that failed.

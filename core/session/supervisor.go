@@ -157,12 +157,16 @@ func (s *Supervisor) Revive(ctx context.Context) error {
 		}
 		r := s.newRunner(session)
 		for _, approval := range approvals {
+			approval.Needs = max(approval.Needs, s.policy.Required) // the config may have been tightened
 			r.state.requests = append(r.state.requests, newRequest(approval))
 		}
 		r.booking, r.worker = s.host.Hold(ctx, s.planner.Workspace(session.Workspace), session)
 		close(r.begun)
 		s.claim(session)
 		if r.worker == nil {
+			if session.Loosened && s.policy.TwoPeople() {
+				r.state.Loosened, r.state.ApprovalMode = false, new(s.planner.Workspace(session.Workspace).Mode)
+			}
 			r.apply(ctx, revived{})
 		} else {
 			r.events, r.hasSlot = r.worker.Events(), true

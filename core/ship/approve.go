@@ -108,8 +108,8 @@ func (j *job) admit(ctx context.Context) (err error) {
 		return core.Errorf(core.Invalid, "The workspace `%s` has no `remote` to push to. Whoever runs ompbot can add one to its config; `merge` works without.", ws.Name)
 	case j.Step == Propose && j.Forge == nil:
 		return core.Errorf(core.Invalid, "Pull requests need `github.token` in the config. Ask whoever runs ompbot; `merge` works without.")
-	case j.Policy.ExcludeRequester && (j.By.ID == j.requester.ID || j.By.ID == j.s.Requester.ID):
-		return core.Errorf(core.Forbidden, "You started this worker, so somebody else must approve its changes.")
+	case j.Policy.ExcludeRequester && (j.By.ID == j.requester.ID || j.s.RequestedBy(j.By.ID)):
+		return core.Errorf(core.Forbidden, "You started or reopened this worker, so somebody else must approve its changes.")
 	}
 	switch j.changes, err = j.Shipper.changes(ctx, j.s, false); {
 	case err != nil:

@@ -54,6 +54,8 @@ func (p *Shipper) work(s core.Session) (core.Work, error) {
 	switch {
 	case ws.Name == "":
 		return core.Work{}, core.Errorf(core.NotFound, "Its workspace %s is no longer in the config.", core.Typed(s.Workspace))
+	case !ws.OpenTo(s.Conversation):
+		return core.Work{}, core.Errorf(core.Forbidden, "Its workspace %s is no longer open to this conversation. Ask whoever runs ompbot.", core.Typed(s.Workspace))
 	case s.Source == "":
 		return core.Work{}, core.Errorf(core.NotFound, "`%s` works outside the workspaces, so it has no changes.", s.ID)
 	case s.Isolated && s.Worktree == nil:
