@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -117,53 +116,6 @@ func (d *Desk) take(request chat.Request, refusal error) {
 			d.handlers.Go(func() { d.drain(thread) })
 		}
 	}
-}
-
-func (d *Desk) drain(thread core.Place) {
-	for {
-		d.mu.Lock()
-		queue := d.threads[thread]
-		if len(queue) == 0 {
-			delete(d.threads, thread)
-			d.mu.Unlock()
-			return
-		}
-		d.threads[thread] = queue[1:]
-		d.mu.Unlock()
-		done := make(chan struct{})
-		d.handlers.Go(func() {
-			defer close(done)
-			d.handle(queue[0], nil)
-		})
-		if line, ok := spokenCommand(queue[0]); !ok || !line.Action.Slow {
-			d.await(thread, done)
-		}
-	}
-}
-
-// await waits for a thread's message. If that is stuck, as for a slot, the commands behind it go ahead, so that `stop` works.
-func (d *Desk) await(thread core.Place, done <-chan struct{}) {
-	for stuck := time.Tick(time.Second); ; {
-		select {
-		case <-done:
-			return
-		case <-stuck:
-		}
-		d.mu.Lock()
-		d.threads[thread] = slices.DeleteFunc(d.threads[thread], func(request chat.Request) bool {
-			_, ok := spokenCommand(request)
-			if ok {
-				d.handlers.Go(func() { d.handle(request, nil) })
-			}
-			return ok
-		})
-		d.mu.Unlock()
-	}
-}
-
-func spokenCommand(request chat.Request) (command.Line, bool) {
-	said, _ := request.Input.(chat.Said)
-	return command.Spoken(strings.TrimSpace(said.Text))
 }
 
 // handle answers one request, with the refusal if there is one.

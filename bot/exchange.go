@@ -150,10 +150,10 @@ func (x *exchange) reply(ctx context.Context, text string) (action.Result, error
 	why := "It failed"
 	switch ended.Ending {
 	case core.ClosedIdle, core.ClosedDone, core.ClosedShutdown:
-		if ended.EndedBy == "" || ended.EndedAt < x.request.At {
+		if ended.EndedBy == "" || ended.TurnEndedAt <= x.request.At {
 			return x.run(ctx, resume)
 		}
-		why = ended.EndedBy + " stopped it before it had read this"
+		why = "It was stopped by " + ended.EndedBy + " before it had read this"
 	case core.ClosedByPerson:
 		why = ended.EndedBy + " closed it"
 	case core.Crashed:

@@ -24,7 +24,7 @@ func TestStopOutranksAReplyThatWaits(t *testing.T) {
 	s.Private(func() {
 		s.Reply("one more thing")
 		s.Reply("stop")
-	}, "Your message was not sent", "stopped it before it had read this")
+	}, "Your message was not sent", "before it had read this")
 	s.CardShows("Stopped")
 
 	other.Close()
@@ -33,6 +33,15 @@ func TestStopOutranksAReplyThatWaits(t *testing.T) {
 	next.Posted("Echo: elsewhere")
 	s.CardShows("continued as")
 	s.Private(func() { s.Reply("and here?") }, "has been continued as "+next.SessionID)
+}
+
+func TestAReplyAfterAStopReopens(t *testing.T) {
+	t.Parallel()
+	s, other := parkedBehindAnother(t, "approvals: {park_after: 1s}")
+	other.Close()
+	s.Reply("stop")
+	s.Reply("do this instead")
+	s.Posted("Echo: do this instead")
 }
 
 func TestAParkedSessionDoesNotWakePastTheCap(t *testing.T) {
