@@ -56,7 +56,7 @@ lint: linter
 	CGO_ENABLED=0 GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint/cache" $(LINT) run
 
 bench: omp engines packages
-	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 30m
+	$(WITH_ALL) go test ./e2e -tags bench -run TestBench/$(ONLY) -count=1 -v -timeout 45m
 
 SEED     ?= 1
 SESSIONS ?= 1000

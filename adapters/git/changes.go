@@ -60,7 +60,7 @@ func (c *Checkouts) countChanges(ctx context.Context, t *tree, head string) (int
 			dirty[path] = true
 		}
 	}
-	for _, path := range t.withoutSetUp(ctx, paths) {
+	for _, path := range t.withoutSetUp(ctx, c.withoutSparse(ctx, t, paths)) {
 		dirty[path] = true
 	}
 	return len(dirty), ctx.Err()

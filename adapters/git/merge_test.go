@@ -152,7 +152,8 @@ func TestAMergeIsWhatGitWouldCommit(t *testing.T) {
 		"no longer tracked": {"", "git rm -q --cached a.txt src/b.txt; echo a.txt >>.gitignore", files, ".gitignore src/b.txt"},
 		"line endings": {"git config core.autocrlf true", "echo two >>a.txt; git commit -qam two 2>/dev/null; rm a.txt; git checkout -q a.txt",
 			"git cat-file -s main:a.txt", "8"},
-		"no file modes": {"git config core.fileMode false; chmod +x a.txt", "echo new >new", files, ".gitignore a.txt new src/b.txt"},
+		"mode set by hand": {"git config core.fileMode false", "chmod +x a.txt; git add --chmod=+x a.txt", "git ls-tree main a.txt | cut -c1-6", "100755"},
+		"no file modes":    {"git config core.fileMode false; chmod +x a.txt", "echo new >new", files, ".gitignore a.txt new src/b.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newBoxedSite(t)

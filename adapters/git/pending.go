@@ -23,7 +23,7 @@ func (c *Checkouts) pending(ctx context.Context, t *tree, head string, only []st
 	if reading.Wait(); err != nil {
 		return nil, nil, err
 	}
-	paths = slices.Concat(c.withoutSparse(ctx, t, paths), forced, c.touchedSubmodules(ctx, t, head))
+	paths = slices.Concat(c.withoutSparse(ctx, t, paths), t.withoutSetUp(ctx, forced), c.touchedSubmodules(ctx, t, head))
 	return slices.Compact(slices.Sorted(slices.Values(paths))), untracked, ctx.Err()
 }
 

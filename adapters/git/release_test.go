@@ -17,6 +17,7 @@ const (
 func TestRelease(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
 		"ignored files":      {"mkdir node_modules; touch node_modules/x build.log", "removed 0 0"},
+		"made sparse":        {"git sparse-checkout set none", "removed 0 0"},
 		"touched only":       {"touch a.txt; git status", "removed 0 0"},
 		"merged":             {commit + merge, "removed 0 0"},
 		"amended and merged": {commit + "git commit -q --amend -m better; " + merge, "removed 0 0"},

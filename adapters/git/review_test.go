@@ -60,7 +60,9 @@ func TestChangesAreAllThatDiffers(t *testing.T) {
 	s.ws.Copy, s.ws.Setup = []string{"local.cfg"}, "echo built >deps"
 	work := s.worked("")
 	s.wantFiles(s.changes(work))
-	s.sh(work.Worktree.Path, `echo two >>a.txt; git commit -qam two; git mv src/b.txt c.txt; echo x >x.log; printf 'a\0b' >pic
+	s.sh(work.Worktree.Path, "git add -A")
+	s.wantFiles(s.changes(work))
+	s.sh(work.Worktree.Path, `git reset -q; echo two >>a.txt; git commit -qam two; git mv src/b.txt c.txt; echo x >x.log; printf 'a\0b' >pic
 		echo 1 >'a "b" c'; echo 2 >"$(printf 'line\nbreak')"; echo 3 >':(glob)*'; echo '* -diff' >.gitattributes; git init -q inner`)
 	status := s.sh(work.Worktree.Path, "git status --porcelain")
 	changes := s.changes(work)

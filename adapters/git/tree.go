@@ -95,7 +95,9 @@ func (c *Checkouts) initPrivate(ctx context.Context, t *tree) error {
 	}
 	settings, _ := c.refs(t.Repo.GitDir).run(ctx, "config", "--get-regexp", fileSettings) // it fails if there are none
 	for _, setting := range plainSetting.FindAllStringSubmatch(settings, -1) {
-		config += setting[1] + " = " + setting[2] + "\n"
+		if setting[1] != "filemode" || t.scratch != "" { // we have filled a worktree ourselves, so its modes are right
+			config += setting[1] + " = " + setting[2] + "\n"
+		}
 	}
 	return errors.Join(
 		os.Mkdir(filepath.Join(t.private(), "refs"), 0o700),
