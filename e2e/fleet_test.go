@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/nats-io/nats.go"
@@ -273,12 +274,16 @@ func TestTheServerConfinesRunners(t *testing.T) {
 		Protocol       int
 		Epoch, Version string
 	}{99, "new", "v99"})
+	go func() { // as a runner does, since the bot may not be listening yet
+		for beat := time.Tick(100 * time.Millisecond); east.PublishRequest("ompbot.east.status", "ompbot.east.status", future) == nil; {
+			<-beat
+		}
+	}()
+	bot.Await(t, "speaks protocol 99, and the bot speaks")
 	_ = east.PublishRequest("$JS.API.STREAM.INFO.OBJ_ompbot-east", "ompbot.forged.status", nil)
 	if _, err := east.Request("$JS.API.STREAM.INFO.OBJ_ompbot-east", nil, room.Patience); err != nil { // by when the first is answered
 		t.Fatal(err)
 	}
-	_ = east.PublishRequest("ompbot.east.status", "ompbot.east.status", future)
-	bot.Await(t, "speaks protocol 99, and the bot speaks")
 	listing := bot.Launch(t, "ctl", "runners")
 	if listing.Wait(t); !regexp.MustCompile("east.*incompatible.*v99").MatchString(listing.Output()) || strings.Contains(listing.Output(), "forged") {
 		t.Errorf("the runners are:\n%s", listing.Output())
