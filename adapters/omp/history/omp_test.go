@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -68,9 +69,13 @@ func TestRealOMP(t *testing.T) {
 
 	person := run("write it down", `"method":"select"`, "env", "-u", workerVariable, "omp", "--resume", first.File)
 	t.Setenv("HOME", home.Dir)
-	content, err := os.ReadFile(first.File)
-	if err != nil {
-		t.Fatal(err)
+	// omp may ask before it has stored the call.
+	var content []byte
+	for poll, deadline := time.Tick(10*time.Millisecond), time.Now().Add(time.Minute); !bytes.Contains(content, []byte(`"toolCall"`)) || !bytes.HasSuffix(content, []byte("\n")); <-poll {
+		var err error
+		if content, err = os.ReadFile(first.File); err != nil || time.Now().After(deadline) {
+			t.Fatalf("omp did not store its call: %v", err)
+		}
 	}
 	private := write(t, t.TempDir()+"/other.jsonl", strings.ReplaceAll(string(content), string(first.ID), "another-id"))
 	got, err := Inspect(t.Context(), []string{first.File, private})
