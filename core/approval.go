@@ -73,10 +73,13 @@ type Grant struct {
 	Conversation Conversation `json:"conversation"`
 	Prefix       string       `json:"prefix"`
 	By           string       `json:"by"`
-	// Votes counts those people. It is in force only while no more are required.
+	// Votes counts those people.
 	Votes int  `json:"votes,omitempty"`
 	At    Time `json:"at"`
 }
+
+// InForce reports whether as many people gave it as are now required.
+func (g Grant) InForce(required int) bool { return max(1, g.Votes) >= required }
 
 // Fingerprint is equal for two calls only if they do the same. It leaves out the intent.
 func (c Call) Fingerprint() string {

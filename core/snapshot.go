@@ -104,6 +104,9 @@ type Snapshot struct {
 	Exit          *Exit `json:"exit"`
 }
 
+// CutShort reports whether its last turn was stopped by something other than a person, which Error names.
+func (s Snapshot) CutShort() bool { return s.LastTurn == Aborted && s.Error != "" }
+
 // Tool is one tool call.
 type Tool struct {
 	ID        string `json:"id"`

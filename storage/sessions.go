@@ -14,7 +14,7 @@ func (b *batch) session(s core.Session) {
 	switch {
 	case s.Status == core.Failed:
 		standing, at = "troubled", s.EndedAt
-	case s.LastTurn == core.Interrupted || s.LastTurn == core.Errored || s.LastTurn == core.Aborted && s.Error != "":
+	case s.LastTurn == core.Interrupted || s.LastTurn == core.Errored || s.CutShort():
 		standing = "troubled"
 	case s.LastTurn == core.Completed:
 		standing = "finished"

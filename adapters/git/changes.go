@@ -80,8 +80,7 @@ func (t *tree) withoutSetUp(ctx context.Context, paths []string) []string {
 
 // staged compares the worker's index with head.
 func (c *Checkouts) staged(ctx context.Context, t *tree, head string) (map[string]string, error) {
-	output, err := c.files(t).with("GIT_INDEX_FILE="+filepath.Join(t.GitDir, "index")).
-		run(ctx, "diff-index", "--cached", "--raw", "--ignore-submodules=none", "-z", head, "--")
+	output, err := c.theirIndex(t).run(ctx, "diff-index", "--cached", "--raw", "--ignore-submodules=none", "-z", head, "--")
 	changes := map[string]string{}
 	for pair := range slices.Chunk(records(output), 2) {
 		changes[pair[len(pair)-1]] = pair[0]

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"strings"
 
 	"ompbot/adapters/process"
@@ -75,7 +74,7 @@ func (c *Checkouts) keep(ctx context.Context, t *tree, s snapshot, commit string
 		if _, err := git.run(ctx, "update-ref", "--no-deref", "-m", "commit: by ompbot", "refs/heads/"+t.branch(), commit, s.head); err != nil {
 			return err
 		}
-		_, err := c.files(t).writing(t.GitDir).with("GIT_INDEX_FILE="+filepath.Join(t.GitDir, "index")).run(ctx, "read-tree", "--reset", commit)
+		_, err := c.theirIndex(t).writing(t.GitDir).run(ctx, "read-tree", "--reset", commit)
 		return err
 	})
 }

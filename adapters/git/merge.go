@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -136,7 +135,7 @@ func (c *Checkouts) inTheWay(ctx context.Context, checkout *tree, result string)
 func (c *Checkouts) advance(ctx context.Context, checkout *tree, result string, inUse bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()
-	git := c.files(checkout).writing(checkout.path, checkout.GitDir).with("GIT_INDEX_FILE=" + filepath.Join(checkout.GitDir, "index"))
+	git := c.theirIndex(checkout).writing(checkout.path, checkout.GitDir)
 	move := func(from, to string, options ...string) error {
 		_, err := git.run(ctx, slices.Concat([]string{"read-tree", "-m", "-u"}, options, []string{from, to})...)
 		return err

@@ -52,7 +52,7 @@ func (c *Checkouts) withoutSparse(ctx context.Context, t *tree, paths []string) 
 	if !exists(filepath.Join(t.GitDir, "info", "sparse-checkout")) {
 		return paths
 	}
-	entries, _ := c.files(t).with("GIT_INDEX_FILE="+filepath.Join(t.GitDir, "index")).run(ctx, "ls-files", "-t", "-z")
+	entries, _ := c.theirIndex(t).run(ctx, "ls-files", "-t", "-z")
 	skipped := map[string]bool{}
 	for _, entry := range records(entries) {
 		if path, ok := strings.CutPrefix(entry, "S "); ok {

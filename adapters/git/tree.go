@@ -112,6 +112,11 @@ func (c *Checkouts) files(t *tree) command {
 	return c.objects(t, t.path)
 }
 
+// theirIndex is files with the index of whoever works there, in place of ours.
+func (c *Checkouts) theirIndex(t *tree) command {
+	return c.files(t).with("GIT_INDEX_FILE=" + filepath.Join(t.GitDir, "index"))
+}
+
 func (c *Checkouts) objects(t *tree, workTree string) command {
 	git := c.git(t.private(), workTree)
 	if t.scratch != "" {

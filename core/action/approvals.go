@@ -98,7 +98,7 @@ func (d *Dispatcher) rules(ctx context.Context, caller Caller, _ struct{}) (Resu
 		result.Allow, result.Deny = append(result.Allow, ws.Allow...), append(result.Deny, ws.Deny...)
 	}
 	result.Allow, result.Deny = slices.Compact(slices.Sorted(slices.Values(result.Allow))), slices.Compact(slices.Sorted(slices.Values(result.Deny)))
-	if slices.ContainsFunc(grants, func(g core.Grant) bool { return max(1, g.Votes) < d.Policy.Required }) {
+	if slices.ContainsFunc(grants, func(g core.Grant) bool { return !g.InForce(d.Policy.Required) }) {
 		result.Text += fmt.Sprintf(" Those that fewer than %d people allowed are no longer in force.", d.Policy.Required)
 	}
 	if len(grants)+len(result.Allow)+len(result.Deny) == 0 {

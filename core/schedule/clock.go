@@ -189,7 +189,7 @@ func (c *Clock) follow(ctx context.Context, s core.Schedule) {
 		if runs[0].LastTurn == core.Completed {
 			stored.Failures = 0
 		}
-		return runs[0].LastTurn == core.Errored || runs[0].Status == core.Failed || runs[0].LastTurn == core.Aborted && runs[0].Error != "", ""
+		return runs[0].LastTurn == core.Errored || runs[0].Status == core.Failed || runs[0].CutShort(), ""
 	})
 	c.mu.Lock()
 	delete(c.followed, s.Running)

@@ -109,7 +109,7 @@ func (m *move) rule(call core.Call, grants []core.Grant) (core.Verdict, string) 
 	}
 	set := rules.Set{Allow: slices.Clip(m.rules.Allow)}
 	for _, grant := range grants {
-		if max(1, grant.Votes) >= m.policy.Required {
+		if grant.InForce(m.policy.Required) {
 			set.Allow = append(set.Allow, grant.Prefix)
 		}
 	}
