@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,6 +82,9 @@ func TestRealOMP(t *testing.T) {
 	got, err := Inspect(t.Context(), []string{first.File, private})
 	if len(got) != 2 || err != nil || !got[0].ActiveElsewhere || got[1].ActiveElsewhere || !list().ActiveElsewhere {
 		t.Errorf("while a person has the first open: %+v, %v", got, err)
+	}
+	for _, c := range foreignClients(home.Dir) { // Stop closes its input first, on which omp may end the turn
+		_ = syscall.Kill(c.PID, syscall.SIGKILL)
 	}
 	person.Stop(0)
 	if got := list(); !got.Interrupted || got.ActiveElsewhere {
